@@ -1,0 +1,1 @@
+"""From measurements with correlated errors to a function with a faithful uncertainty."""

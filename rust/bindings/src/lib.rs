@@ -1,0 +1,11 @@
+//! `replicafit._core`: converts arrays and errors, and leaves the work to the core crate.
+
+mod run;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Runs a job on worker threads while the caller stays awake for Ctrl-C.
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError};
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use replicafit_core::{Control, Error};
+use std::cell::Cell;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+pyo3::import_exception!(replicafit.errors, ArgumentError);
+pyo3::import_exception!(replicafit.errors, DataError);
+pyo3::import_exception!(replicafit.errors, FormatError);
+pyo3::import_exception!(replicafit.errors, SingularCovarianceError);
+
+const WAKE_INTERVAL: Duration = Duration::from_millis(100);
+
+pub fn to_python(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Argument(_) => ArgumentError::new_err(message),
+        Error::Format(_) => FormatError::new_err(message),
+        Error::Singular { point } => SingularCovarianceError::new_err((message, point)),
+        Error::DenseTooLarge { .. } => DataError::new_err(message),
+        Error::Cancelled => PyKeyboardInterrupt::new_err(()),
+    }
+}
+
+/// A pool belongs to the process that made it: a forked child has none of its threads.
+struct Workers {
+    process: u32,
+    threads: Option<usize>,
+    pool: ThreadPool,
+}
+
+thread_local! {
+    static WORKERS: Cell<Option<Workers>> = const { Cell::new(None) };
+}
+
+fn take_workers(threads: Option<usize>) -> PyResult<Workers> {
+    let process = std::process::id();
+    match WORKERS.take() {
+        Some(inherited) if inherited.process != process => std::mem::forget(inherited),
+        Some(workers) if workers.threads == threads => return Ok(workers),
+        _ => {}
+    }
+    let pool = ThreadPoolBuilder::new()
+        .num_threads(threads.unwrap_or(0))
+        .build()
+        .map_err(|error| PyOSError::new_err(format!("cannot start threads: {error}")))?;
+    Ok(Workers {
+        process,
+        threads,
+        pool,
+    })
+}
+
+/// Runs `job` without the GIL. All use of rayon goes through here, never through its global pool.
+pub fn run<T: Send>(
+    py: Python,
+    threads: Option<usize>,
+    job: impl FnOnce(&Control) -> replicafit_core::Result<T> + Send,
+) -> PyResult<T> {
+    run_watched(py, threads, job, |_| Ok(()))
+}
+
+/// As [`run`], and calls `watch` ten times a second. An exception from it stops the job.
+pub fn run_watched<T: Send>(
+    py: Python,
+    threads: Option<usize>,
+    job: impl FnOnce(&Control) -> replicafit_core::Result<T> + Send,
+    mut watch: impl FnMut(Python) -> PyResult<()> + Send,
+) -> PyResult<T> {
+    let workers = take_workers(threads)?;
+    let control = &Control::default();
+    let outcome = py.detach(|| {
+        workers.pool.in_place_scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            scope.spawn(move |_| drop(sender.send(job(control))));
+            loop {
+                match receiver.recv_timeout(WAKE_INTERVAL) {
+                    Ok(result) => return result.map_err(to_python),
+                    Err(RecvTimeoutError::Timeout) => {
+                        Python::attach(|py| py.check_signals().and_then(|()| watch(py)))
+                            .inspect_err(|_| control.cancel())?;
+                    }
+                    Err(RecvTimeoutError::Disconnected) => {
+                        return Err(PyRuntimeError::new_err("a worker thread died"));
+                    }
+                }
+            }
+        })
+    });
+    WORKERS.set(Some(workers));
+    outcome
+}
