@@ -1,5 +1,8 @@
 //! `replicafit._core`: converts arrays and errors, and leaves the work to the core crate.
 
+mod data;
+mod gauss_newton;
+mod network;
 mod run;
 
 use pyo3::prelude::*;
@@ -7,5 +10,8 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    data::register(module)?;
+    network::register(module)?;
+    gauss_newton::register(module)?;
     Ok(())
 }

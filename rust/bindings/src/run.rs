@@ -94,3 +94,39 @@ pub fn run_watched<T: Send>(
     WORKERS.set(Some(workers));
     outcome
 }
+
+/// An array for a job to fill. NumPy allocates it, so that too large a one is a `MemoryError`.
+pub fn zeros(
+    py: Python<'_>,
+    rows: usize,
+    columns: usize,
+) -> PyResult<Bound<'_, numpy::PyArray2<f64>>> {
+    Ok(py
+        .import("numpy")?
+        .call_method1("zeros", ((rows, columns),))?
+        .cast_into()?)
+}
+
+/// Runs a job that finishes its items one by one, and hands them to `receive` as they come.
+/// Those that were finished before an interrupt are handed over too.
+pub fn run_streaming<T: Send>(
+    py: Python,
+    threads: Option<usize>,
+    job: impl FnOnce(&Control, &(dyn Fn(T) + Sync)) -> replicafit_core::Result<()> + Send,
+    mut receive: impl FnMut(Python, Vec<T>) -> PyResult<()> + Send,
+) -> PyResult<()> {
+    let (sender, receiver) = mpsc::channel();
+    let finished = std::sync::Mutex::new(receiver);
+    let mut drain = |py: Python| {
+        receive(
+            py,
+            finished
+                .lock()
+                .map(|f| f.try_iter().collect())
+                .unwrap_or_default(),
+        )
+    };
+    let job = move |control: &Control| job(control, &|item| drop(sender.send(item)));
+    let outcome = run_watched(py, threads, job, &mut drain);
+    outcome.and(drain(py))
+}

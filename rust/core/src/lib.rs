@@ -1,8 +1,11 @@
 //! The numerics of replicafit. Nothing here knows of Python.
 
 pub mod control;
+pub mod data;
 pub mod error;
+pub mod gauss_newton;
 pub mod linalg;
+pub mod network;
 pub mod random;
 pub mod simd;
 

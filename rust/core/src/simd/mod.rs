@@ -4,6 +4,10 @@
 //! it is compiled for the instruction set that was found at run time.
 
 mod functions;
+mod products;
+
+pub use products::{Rows, add_products};
+pub use pulp::Arch;
 
 use bytemuck::Pod;
 use pulp::Simd;
@@ -137,7 +141,12 @@ impl<S: Simd, T: Real, const N: usize> Wide<S, T, N> {
     /// A constant of the same type as this vector.
     #[inline(always)]
     pub fn constant(self, value: f64) -> Self {
-        Self::splat(self.simd, T::of(value))
+        self.filled(T::of(value))
+    }
+
+    #[inline(always)]
+    pub fn filled(self, value: T) -> Self {
+        Self::splat(self.simd, value)
     }
 
     /// The first `LANES` values, padded with zeros if there are fewer.

@@ -1,0 +1,53 @@
+"""The functions whose linear combinations are an ensemble's rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Self
+
+from replicafit._typing import Array, Flags, Floats, Integers
+from replicafit.settings import Spec
+
+
+class Basis(ABC):
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def inputs(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def functions(self) -> tuple[str, ...]: ...
+
+    def resolve(self, function: object) -> str | None:
+        """The entry of `functions` that a user's name for it means, if there is one."""
+        return str(function) if str(function) in self.functions else None
+
+    @abstractmethod
+    def check(self, points: Mapping[str, Floats]) -> None:
+        """Refuse points at which the functions are not defined."""
+
+    @abstractmethod
+    def evaluate(
+        self, points: Mapping[str, Floats], function: str, threads: int | None = None
+    ) -> Floats:
+        """An array (size, points), from one flat array for each input."""
+
+    @abstractmethod
+    def outside(self, points: Mapping[str, Floats]) -> Flags:
+        """Which points lie outside the region of the data."""
+
+    @abstractmethod
+    def take(self, indices: Integers) -> Self: ...
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def to_archive(self) -> tuple[Spec, dict[str, Array]]: ...
+
+    @classmethod
+    @abstractmethod
+    def from_archive(cls, spec: Any, arrays: Mapping[str, Array]) -> Self: ...

@@ -1,0 +1,115 @@
+"""From the arrays that a user passes to a data set's contents."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from replicafit._typing import Floats
+from replicafit.data.asymmetric import Asymmetric, AsymmetricRule, check_rule, symmetrise
+from replicafit.data.contents import ADDITIVE, MULTIPLICATIVE, Contents, DenseBlock, check_size
+from replicafit.errors import DataError
+
+Error: TypeAlias = ArrayLike | Asymmetric
+
+
+def numbers(given: ArrayLike, label: str) -> Floats:
+    """A private copy, in which a masked entry is NaN."""
+    try:
+        if np.iscomplexobj(given):
+            raise ValueError("they are complex")
+        if np.ma.isMaskedArray(given):
+            given = np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)
+        return np.array(given, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{label} must be real numbers: {error}") from None
+
+
+def assemble(
+    inputs: Mapping[str, ArrayLike],
+    values: ArrayLike,
+    uncorrelated: Error | Mapping[str, Error] | None,
+    correlated: Mapping[str, Error],
+    normalisation: Mapping[str, Error],
+    covariance: ArrayLike | None,
+    experiment: ArrayLike,
+    name: str,
+    coefficients: Mapping[str, ArrayLike],
+    rule: AsymmetricRule,
+) -> Contents:
+    check_rule(rule)
+    where = f"experiment {experiment!r}: " if isinstance(experiment, str) else ""
+    for label, mapping in (
+        ("inputs", inputs),
+        ("correlated", correlated),
+        ("normalisation", normalisation),
+        ("coefficients", coefficients),
+    ):
+        if not isinstance(mapping, Mapping) or not all(isinstance(key, str) for key in mapping):
+            raise DataError(f"{where}{label} must be a dictionary of names and arrays")
+    centre = numbers(values, f"{where}the values")
+    if centre.ndim != 1:
+        raise DataError(f"{where}the values must be one list of numbers, not {centre.shape}")
+    points = len(centre)
+    check_size(points, len(correlated) + len(normalisation), 0 if covariance is None else points)
+
+    def column(given: ArrayLike, label: str) -> Floats:
+        array = numbers(given, where + label)
+        if array.shape not in ((), (points,)):
+            size = f"length {len(array)}" if array.ndim == 1 else f"shape {array.shape}"
+            raise DataError(f"{where}{label} has {size}, but there are {points} values")
+        return np.full(points, array) if array.ndim == 0 else array
+
+    labels = np.array(experiment, dtype=str)
+    if labels.shape not in ((), (points,)):
+        raise DataError(f"there are {labels.size} experiment names for {points} values")
+    sources = {ADDITIVE + key: error for key, error in correlated.items()}
+    sources |= {MULTIPLICATIVE + key: error for key, error in normalisation.items()}
+    contents = Contents(
+        name=str(name),
+        inputs={key: column(given, f"the input {key}") for key, given in inputs.items()},
+        values=centre,
+        experiment=np.full(points, labels),
+        coefficients={f: column(c, f"the coefficient of {f}") for f, c in coefficients.items()},
+        uncorrelated=np.zeros(points),
+        sources=tuple(sources),
+        sizes=np.zeros((points, len(sources))),
+        dense=(),
+    )
+    contents.check_finite("the value", centre)
+
+    def width(error: Error, label: str) -> Floats:
+        sides = [column(e, label) for e in (error if isinstance(error, Asymmetric) else [error])]
+        for side in sides:
+            contents.check_finite(label, side)
+        if len(sides) == 1:
+            return sides[0]
+        move, symmetric = symmetrise(sides[0], sides[1], rule)
+        centre[:] += move
+        return symmetric
+
+    if not isinstance(uncorrelated, Mapping):
+        uncorrelated = {} if uncorrelated is None else {"": uncorrelated}
+    for key, error in uncorrelated.items():
+        label = f"the uncorrelated error {key}".strip()
+        size = width(error, label)
+        if not isinstance(error, Asymmetric):
+            contents.refuse(size < 0, f"{label} is negative")
+        np.hypot(contents.uncorrelated, size, out=contents.uncorrelated)
+    for index, (source, error) in enumerate(sources.items()):
+        contents.sizes[:, index] = width(error, f"the error {source}")
+    scaling = contents.multiplicative
+    contents.refuse(
+        (centre == 0) & contents.sizes[:, scaling].any(1),
+        "a normalisation error is a fraction of the value, and the value is zero",
+    )
+    np.divide(contents.sizes, centre[:, None], contents.sizes, where=np.outer(centre != 0, scaling))
+
+    if covariance is None:
+        return contents
+    matrix = numbers(covariance, f"{where}the covariance")
+    if matrix.shape != (points, points):
+        raise DataError(f"{where}the covariance has shape {matrix.shape}, for {points} values")
+    return replace(contents, dense=(DenseBlock(np.arange(points), matrix),))

@@ -1,0 +1,35 @@
+"""Turning an asymmetric error into a Gaussian one."""
+
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from replicafit._typing import Floats
+from replicafit.errors import ArgumentError
+
+AsymmetricRule: TypeAlias = Literal["dagostini", "nnpdf", "xfitter"]
+
+
+class Asymmetric(NamedTuple):
+    """The signed shifts of the value when a source goes one sigma up, and one sigma down."""
+
+    plus: ArrayLike
+    minus: ArrayLike
+
+
+def check_rule(rule: str) -> None:
+    if rule not in get_args(AsymmetricRule):
+        raise ArgumentError(f"asymmetric must be one of {get_args(AsymmetricRule)}, not {rule!r}")
+
+
+def symmetrise(plus: Floats, minus: Floats, rule: AsymmetricRule) -> tuple[Floats, Floats]:
+    """The move of the centre, and the signed width.
+
+    "dagostini" is eqs. (7)-(8) of hep-ph/0501067. "nnpdf" also widens the error, and "xfitter"
+    leaves the centre where it is.
+    """
+    move, width = (plus + minus) / 2, (plus - minus) / 2
+    if rule == "nnpdf":
+        width = np.copysign(np.hypot(width, np.sqrt(2) * move), width)
+    return np.zeros_like(move) if rule == "xfitter" else move, width

@@ -1,0 +1,68 @@
+"""Several data sets as one."""
+
+from itertools import accumulate
+
+import numpy as np
+
+from replicafit.data.contents import Contents, DenseBlock, check_size
+from replicafit.data.dataset import Dataset
+from replicafit.errors import DataError
+
+
+def _check_compatible(first: Dataset, other: Dataset) -> None:
+    pair = f"experiments {first.experiments[0]!r} and {other.experiments[0]!r}"
+    if set(first.inputs) != set(other.inputs):
+        raise DataError(f"{pair} have different inputs: {[*first.inputs]} and {[*other.inputs]}")
+
+
+def _check_one_problem(parts: tuple[Dataset, ...]) -> None:
+    """Two spellings of one quantity would otherwise be fitted as unrelated functions."""
+    linked = set(parts[0].coefficients)
+    for _ in parts:
+        linked = linked.union(*(p.coefficients for p in parts if linked & set(p.coefficients)))
+    for part in parts:
+        if not linked & set(part.coefficients):
+            raise DataError(
+                f"experiment {part.experiments[0]!r} measures {[*part.coefficients]}, but "
+                f"{parts[0].experiments[0]!r} measures {[*parts[0].coefficients]}. "
+                "If they are one quantity, give both the same name."
+            )
+
+
+def combine(*parts: Dataset) -> Dataset:
+    """All the points of the parts. Correlated sources of the same name are one source."""
+    columns = {source: 0 for part in parts for source in part.sources}
+    columns = {source: index for index, source in enumerate(columns)}
+    starts = [0, *accumulate(len(part) for part in parts)]
+    check_size(starts[-1], len(columns))
+    _check_one_problem(parts)
+    sizes, dense = np.zeros((starts[-1], len(columns))), []
+    seen: dict[bytes, Dataset] = {}
+    for start, part in zip(starts, parts, strict=False):
+        _check_compatible(parts[0], part)
+        inputs = (part.inputs[name] for name in parts[0].inputs)
+        key = np.concatenate([*inputs, part.values, part.errors]).tobytes()
+        if key in seen and (len(part) > 1 or seen[key].experiments == part.experiments):
+            raise DataError(
+                f"experiment {part.experiments[0]!r} repeats the points of "
+                f"{seen[key].experiments[0]!r}: the same data were given twice"
+            )
+        seen[key] = part
+        sizes[start : start + len(part), [columns[s] for s in part.sources]] = part.contents.sizes
+        dense += [DenseBlock(points + start, matrix) for points, matrix in part.contents.dense]
+    functions = dict.fromkeys(name for part in parts for name in part.coefficients)
+    contents = Contents(
+        name=" and ".join(dict.fromkeys(part.name for part in parts)),
+        inputs={name: np.concatenate([p.inputs[name] for p in parts]) for name in parts[0].inputs},
+        values=np.concatenate([part.values for part in parts]),
+        experiment=np.concatenate([part.experiment for part in parts]),
+        coefficients={
+            name: np.concatenate([p.coefficients.get(name, np.zeros(len(p))) for p in parts])
+            for name in functions
+        },
+        uncorrelated=np.concatenate([part.uncorrelated for part in parts]),
+        sources=tuple(columns),
+        sizes=sizes,
+        dense=tuple(dense),
+    )
+    return Dataset.from_contents(contents)

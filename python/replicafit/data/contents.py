@@ -1,0 +1,108 @@
+"""What a data set holds, and the conditions that it must meet."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from replicafit import _core
+from replicafit._typing import Array, Flags, Floats, Integers
+from replicafit.errors import DataError
+
+POINT_LIMIT = 2_000_000
+SOURCE_LIMIT = 5000
+SHIFT_LIMIT = 200_000_000
+INPUT_LIMIT = 64
+MAGNITUDE_LIMIT = 1e100
+ADDITIVE, MULTIPLICATIVE = "sys_", "norm_"
+
+
+class DenseBlock(NamedTuple):
+    """A covariance matrix that adds to the other errors of some points."""
+
+    points: Integers
+    matrix: Floats
+
+
+def check_size(points: int, sources: int, dense: int = 0) -> None:
+    if points == 0:
+        raise DataError("the data set is empty: it has no points")
+    for count, limit, what in (
+        (points, POINT_LIMIT, "points"),
+        (sources, SOURCE_LIMIT, "correlated sources"),
+        (points * sources, SHIFT_LIMIT, "points times correlated sources"),
+        (dense, _core.DENSE_LIMIT, "points in a dense covariance matrix"),
+    ):
+        if count > limit:
+            raise DataError(f"there are {count} {what}, and the limit is {limit}")
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    name: str
+    inputs: dict[str, Floats]
+    values: Floats
+    experiment: Array
+    coefficients: dict[str, Floats]
+    uncorrelated: Floats
+    sources: tuple[str, ...]
+    """Each starts with ADDITIVE or MULTIPLICATIVE."""
+    sizes: Floats
+    """(points, sources): absolute for an additive source, else a fraction of the value."""
+    dense: tuple[DenseBlock, ...]
+
+    def freeze(self) -> None:
+        columns = (*self.inputs.values(), *self.coefficients.values(), self.experiment)
+        blocks = (array for block in self.dense for array in block)
+        for array in (*columns, *blocks, self.values, self.uncorrelated, self.sizes):
+            array.flags.writeable = False
+
+    @property
+    def multiplicative(self) -> Flags:
+        return np.array([source.startswith(MULTIPLICATIVE) for source in self.sources], bool)
+
+    def place(self, point: int) -> str:
+        """Where a point is, for an error message."""
+        experiment = self.experiment[point]
+        within = np.count_nonzero(self.experiment[:point] == experiment)
+        inputs = ", ".join(f"{name}={values[point]:g}" for name, values in self.inputs.items())
+        return f"experiment {str(experiment)!r}, point {within} (counting from 0; {inputs})"
+
+    def refuse(self, bad: Flags, problem: str) -> None:
+        if bad.any():
+            raise DataError(f"{self.place(int(np.argmax(bad)))}: {problem}")
+
+    def check_finite(self, label: str, values: Floats) -> None:
+        self.refuse(np.isnan(values), f"{label} is NaN")
+        self.refuse(np.abs(values) > MAGNITUDE_LIMIT, f"{label} is infinite or beyond 1e100")
+
+    def check(self) -> None:
+        points = len(self.values)
+        check_size(points, len(self.sources), max((len(b.points) for b in self.dense), default=0))
+        if not 1 <= len(self.inputs) <= INPUT_LIMIT or not self.coefficients:
+            raise DataError(f"a data set needs 1 to {INPUT_LIMIT} inputs, and a function")
+        for label, values in (
+            *((f"the input {name}", values) for name, values in self.inputs.items()),
+            ("the value", self.values),
+            ("the uncorrelated error", self.uncorrelated),
+            *((f"the coefficient of {name}", c) for name, c in self.coefficients.items()),
+        ):
+            self.check_finite(label, values)
+        for index in np.flatnonzero(~(np.abs(self.sizes).max(0) <= MAGNITUDE_LIMIT)):
+            self.check_finite(f"the error {self.sources[index]}", self.sizes[:, index])
+        self.refuse(self.uncorrelated < 0, "the uncorrelated error is negative")
+        for block in self.dense:
+            self._check_dense(block)
+
+    def _check_dense(self, block: DenseBlock) -> None:
+        def refuse(bad: Flags, problem: str) -> None:
+            if bad.any():
+                i, j = np.unravel_index(np.argmax(bad), bad.shape)
+                place = self.place(block.points[i])
+                raise DataError(f"{place}: the covariance matrix {problem} at [{i}, {j}]")
+
+        refuse(~(np.abs(block.matrix) <= MAGNITUDE_LIMIT**2), "is NaN or infinite")
+        variances = np.diag(block.matrix)
+        refuse(np.diag(variances < 0), "is not positive definite: it is negative")
+        tolerance = np.outer(np.sqrt(variances) * 1e-6, np.sqrt(variances))
+        refuse(np.abs(block.matrix - block.matrix.T) > tolerance, "is not symmetric")

@@ -1,0 +1,281 @@
+"""Measurements with correlated errors."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from replicafit import _core
+from replicafit._typing import Array, Flags, Floats
+from replicafit.arguments import ReplicaChoice, replica_numbers, whole_number
+from replicafit.data.assemble import Error, assemble, numbers
+from replicafit.data.asymmetric import AsymmetricRule
+from replicafit.data.contents import Contents, DenseBlock
+from replicafit.data.summary import summarise
+from replicafit.display import Displayed, Section
+from replicafit.errors import ArgumentError, DataError, SingularCovarianceError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Tables round their errors, so an overall normalisation is constant only this far.
+ROUNDING = 0.05
+
+
+class Dataset(Displayed):
+    """Measurements of one or more functions, with their errors. Immutable.
+
+    Args:
+        inputs: The variables that the function depends on, by name.
+        values: The measured values.
+        uncorrelated: One error for each point, or several by name, which add in quadrature.
+        correlated: For each additive source, the signed shift of each point at one sigma.
+        normalisation: The same for sources that scale with the value.
+        covariance: A dense matrix, which adds to any other errors.
+        experiment: The experiment's name, or one for each point.
+        name: What was measured. "F2", with inputs x and Q2, gets a structure function's model.
+        coefficients: Where each value is a sum of several functions, the factor of each.
+        asymmetric: The rule for errors that are given as `Asymmetric(plus, minus)`.
+
+    All errors are absolute.
+    """
+
+    def __init__(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        values: ArrayLike,
+        uncorrelated: Error | Mapping[str, Error] | None = None,
+        correlated: Mapping[str, Error] | None = None,
+        normalisation: Mapping[str, Error] | None = None,
+        covariance: ArrayLike | None = None,
+        *,
+        experiment: ArrayLike = "data",
+        name: str = "f",
+        coefficients: Mapping[str, ArrayLike] | None = None,
+        asymmetric: AsymmetricRule = "dagostini",
+    ) -> None:
+        contents = assemble(
+            inputs,
+            values,
+            uncorrelated,
+            {} if correlated is None else correlated,
+            {} if normalisation is None else normalisation,
+            covariance,
+            experiment,
+            name,
+            {name: 1.0} if coefficients is None else coefficients,
+            asymmetric,
+        )
+        contents.check()
+        self.__setstate__(contents)
+        if contents.dense:
+            self.sampler()  # It factorises the matrix, and so refuses one with no inverse.
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Dataset:
+        """For contents that have been checked."""
+        data = cls.__new__(cls)
+        data.__setstate__(contents)
+        return data
+
+    def __getstate__(self) -> Contents:
+        return self.contents
+
+    def __setstate__(self, contents: Contents) -> None:
+        contents.freeze()
+        self.contents = contents
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def name(self) -> str:
+        return self.contents.name
+
+    @property
+    def inputs(self) -> Mapping[str, Floats]:
+        return MappingProxyType(self.contents.inputs)
+
+    @property
+    def values(self) -> Floats:
+        return self.contents.values
+
+    @property
+    def experiment(self) -> Array:
+        """The experiment of each point."""
+        return self.contents.experiment
+
+    @cached_property
+    def experiments(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.experiment.tolist()))
+
+    @property
+    def coefficients(self) -> Mapping[str, Floats]:
+        """The factor with which each function enters each value."""
+        return MappingProxyType(self.contents.coefficients)
+
+    @property
+    def uncorrelated(self) -> Floats:
+        return self.contents.uncorrelated
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The correlated sources: `sys_*` are additive and `norm_*` multiplicative."""
+        return self.contents.sources
+
+    def shifts(self, t0: Floats | None = None) -> Floats:
+        """Absolute shifts, (points, sources). Multiplicative ones scale with `t0` if given."""
+        shifts, scale = self.contents.sizes.copy(), self.values if t0 is None else t0
+        return np.multiply(shifts, scale[:, None], shifts, where=self.contents.multiplicative)
+
+    @cached_property
+    def errors(self) -> Floats:
+        """The total error of each point, eq. (5)."""
+        shifts = self.shifts()
+        variances = self.uncorrelated**2 + np.einsum("ij,ij->i", shifts, shifts)
+        for points, matrix in self.contents.dense:
+            variances[points] += np.diag(matrix)
+        errors = np.sqrt(variances)
+        errors.flags.writeable = False
+        return errors
+
+    @cached_property
+    def overall(self) -> Flags:
+        """Which sources are normalisations as in eq. (9): one fraction in each experiment."""
+        overall = self.contents.multiplicative
+        for experiment in self.experiments:
+            sizes = self.contents.sizes[np.ix_(self.experiment == experiment, overall)]
+            high = sizes.max(0, where=sizes != 0, initial=-1e300)
+            low = sizes.min(0, where=sizes != 0, initial=1e300)
+            overall[overall.copy()] = high - low <= ROUNDING * np.abs(high)
+        return overall
+
+    def covariance(self) -> Floats:
+        """The dense covariance matrix, eq. (2)."""
+        shifts = self.shifts()
+        covariance = shifts @ shifts.T
+        covariance[np.diag_indices(len(self))] += self.uncorrelated**2
+        for points, matrix in self.contents.dense:
+            covariance[np.ix_(points, points)] += matrix
+        return covariance
+
+    def __getitem__(self, selection: Any) -> Dataset:
+        """The points chosen by a mask, a slice, indices, or the names of experiments."""
+        if np.asarray(selection).dtype.kind == "U":
+            if unknown := set(np.atleast_1d(selection).tolist()) - set(self.experiments):
+                raise ArgumentError(f"no experiment {unknown.pop()!r} among {self.experiments}")
+            selection = np.isin(self.experiment, selection)
+        chosen = np.atleast_1d(np.arange(len(self))[selection])
+        if len(chosen) == 0:
+            raise DataError("the selection is empty: it leaves no points")
+        if chosen.ndim != 1 or len(np.unique(chosen)) < len(chosen):
+            raise DataError("a selection must be one list of points, with none in it twice")
+        old, dense = self.contents, []
+        for points, matrix in old.dense:
+            within = np.full(len(self), -1)
+            within[points] = np.arange(len(points))
+            if len(kept := np.flatnonzero(within[chosen] >= 0)):
+                dense.append(DenseBlock(kept, matrix[np.ix_(*[within[chosen[kept]]] * 2)]))
+        sizes = old.sizes[chosen]
+        used = sizes.any(0)
+        return self._replace(
+            inputs={name: values[chosen] for name, values in old.inputs.items()},
+            values=old.values[chosen],
+            experiment=old.experiment[chosen],
+            coefficients={name: factors[chosen] for name, factors in old.coefficients.items()},
+            uncorrelated=old.uncorrelated[chosen],
+            sources=tuple(source for source, use in zip(old.sources, used, strict=True) if use),
+            sizes=np.ascontiguousarray(sizes[:, used]),
+            dense=tuple(dense),
+        )
+
+    def _replace(self, **changes: Any) -> Dataset:
+        return Dataset.from_contents(replace(self.contents, **changes))
+
+    def with_values(self, values: ArrayLike) -> Dataset:
+        """The same points and errors; a multiplicative error keeps its percentage."""
+        new = numbers(values, "the values")
+        if new.shape != self.values.shape:
+            raise DataError(f"{new.size} values were given for {len(self)} points")
+        self.contents.check_finite("the value", new)
+        return self._replace(values=new)
+
+    def replicas(self, replicas: ReplicaChoice, seed: int = 1) -> Floats:
+        """Monte Carlo replicas of the values by eq. (9), as an array (replicas, points)."""
+        return self.sampler().draw(whole_number("seed", seed, 0), replica_numbers(replicas))
+
+    @contextmanager
+    def _naming_singular_point(self) -> Iterator[None]:
+        try:
+            yield
+        except SingularCovarianceError as error:
+            raise SingularCovarianceError(
+                f"{self.contents.place(error.point)}: the covariance is singular or not positive "
+                "definite here. Each point needs some error that the others do not determine.",
+                error.point,
+            ) from None
+
+    def _error_arrays(self, t0: Floats | None, apart: Flags | None) -> _core.Errors:
+        shifts = self.shifts(t0) if apart is None else self.shifts(t0)[:, ~apart]
+        return (
+            self.uncorrelated,
+            shifts,
+            [(b.points.tolist(), b.matrix) for b in self.contents.dense],
+        )
+
+    def sampler(self, t0: Floats | None = None) -> _core.Sampler:
+        """Draws by eq. (9) or, given `t0`, with all errors added."""
+        apart = self.overall if t0 is None else np.zeros(len(self.sources), bool)
+        sources = np.array(self.sources, dtype=object)
+        names, indices = np.unique(self.experiment, return_inverse=True)
+        order = np.array([self.experiments.index(name) for name in names])
+        with self._naming_singular_point():
+            return _core.Sampler(
+                self.values,
+                self._error_arrays(t0, apart if apart.any() else None),
+                self.contents.sizes[:, apart],
+                [*sources[~apart], *sources[apart]],
+                order[indices].tolist(),
+                list(self.experiments),
+            )
+
+    def factorise(self, t0: Floats | None = None, *, overall: bool = True) -> _core.Covariance:
+        """The covariance ready for solving, with or without the overall normalisations."""
+        with self._naming_singular_point():
+            return _core.Covariance(self._error_arrays(t0, None if overall else self.overall))
+
+    def whiten(self, residuals: ArrayLike) -> Floats:
+        """Residuals (..., points), turned so that the sum of their squares is chi2."""
+        rows = np.asarray(residuals, dtype=float)
+        return self.factorise().whiten(rows.reshape(-1, len(self))).reshape(rows.shape)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of everything in the data set."""
+        c = self.contents
+        labels = [c.name, [*c.inputs], [*c.coefficients], c.sources, c.experiment.tolist()]
+        digest = hashlib.sha256(json.dumps(labels).encode())
+        columns = (*c.inputs.values(), *c.coefficients.values(), c.values, c.uncorrelated)
+        for array in (*columns, c.sizes, *(array for block in c.dense for array in block)):
+            digest.update(np.ascontiguousarray(array).reshape(-1).data)
+        return digest.hexdigest()
+
+    def summary(self) -> pd.DataFrame:
+        """Table 1 of the paper: each experiment's range and its mean errors in per cent."""
+        return summarise(self.contents, self.shifts(), self.errors, self.overall)
+
+    def sections(self) -> list[Section]:
+        return [
+            f"{len(self)} points of {self.name}({', '.join(self.inputs)}), "
+            f"with {len(self.sources)} correlated sources. Errors are means, in per cent.",
+            self.summary(),
+        ]

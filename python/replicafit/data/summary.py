@@ -1,0 +1,52 @@
+"""Table 1 of hep-ph/0501067 for any data set."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from replicafit._typing import Flags, Floats
+from replicafit.data.contents import Contents
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.divide(above, below, out=np.zeros_like(above), where=below != 0)
+
+
+def _mean_ratio(above: Floats, below: Floats) -> float:
+    return float(np.abs(_ratio(above, below))[below != 0].mean()) if below.any() else np.nan
+
+
+def summarise(data: Contents, shifts: Floats, errors: Floats, overall: Flags) -> pd.DataFrame:
+    import pandas as pd
+
+    normalisation = np.linalg.norm(shifts[:, overall], axis=1)
+    systematic = np.sqrt(np.maximum(errors**2 - data.uncorrelated**2 - normalisation**2, 0))
+
+    def mean_over_pairs(weights: Floats, count: int) -> float:
+        """Of weight_i cov_ij weight_j for i != j, without forming the matrix."""
+        total = np.sum((weights @ shifts) ** 2) + np.sum((weights * data.uncorrelated) ** 2)
+        total += sum(weights[at] @ matrix @ weights[at] for at, matrix in data.dense)
+        return (total - np.sum((weights * errors) ** 2)) / max(count * (count - 1), 1)
+
+    rows = {}
+    for experiment in dict.fromkeys(data.experiment.tolist()):
+        mask = data.experiment == experiment
+        count, values = int(mask.sum()), data.values[mask]
+        row: dict[str, float] = {"points": count}
+        for name, column in data.inputs.items():
+            row |= {f"{name} min": column[mask].min(), f"{name} max": column[mask].max()}
+        rows[experiment] = row | {
+            "stat": 100 * _mean_ratio(data.uncorrelated[mask], values),
+            "sys": 100 * _mean_ratio(systematic[mask], values),
+            "sys/stat": _mean_ratio(systematic[mask], data.uncorrelated[mask]),
+            "norm": 100 * _mean_ratio(normalisation[mask], values),
+            "total": 100 * _mean_ratio(errors[mask], values),
+            "rho": mean_over_pairs(_ratio(mask * 1.0, errors), count),
+            "cov": mean_over_pairs(mask * 1.0, count),
+        }
+    return pd.DataFrame.from_dict(rows, orient="index")

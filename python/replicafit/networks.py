@@ -1,0 +1,219 @@
+"""Trained networks as a basis: their form, which is plain data, and their parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from replicafit import _core
+from replicafit._typing import Array, Flags, Floats, Integers
+from replicafit.basis import Basis
+from replicafit.errors import ArgumentError
+from replicafit.settings import Spec
+
+Activation: TypeAlias = Literal["tanh", "sigmoid", "softplus", "sin", "gaussian"]
+Link: TypeAlias = Literal["linear", "softplus", "exp", "sinh"]
+Layers: TypeAlias = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=1000)], ...], Field(max_length=32)
+]
+
+
+class Feature(Spec):
+    """An input of the first layer: `(input - centre) / scale`, or the same of its logarithm."""
+
+    input: str
+    log: bool = False
+    centre: float = 0.0
+    scale: float = Field(1.0, gt=0)
+
+    def __str__(self) -> str:
+        return f"log({self.input})" if self.log else self.input
+
+    def __call__(self, points: Mapping[str, Floats]) -> Floats:
+        values = points[self.input]
+        return ((np.log(values) if self.log else values) - self.centre) / self.scale
+
+
+class Factor(Spec):
+    """`(offset + slope * input) ** power`"""
+
+    input: str
+    offset: float = 0.0
+    slope: float = 1.0
+    power: float = 1.0
+
+    def __str__(self) -> str:
+        term = self.input if abs(self.slope) == 1 else f"{abs(self.slope):g} {self.input}"
+        if self.offset or self.slope < 0:
+            term = f"({self.offset:g} {'-' if self.slope < 0 else '+'} {term})"
+        return term if self.power == 1 else f"{term}^{self.power:g}"
+
+    def __call__(self, points: Mapping[str, Floats]) -> Floats:
+        with np.errstate(all="ignore"):
+            return (self.offset + self.slope * points[self.input]) ** self.power
+
+
+class Range(Spec):
+    """An input is allowed where `above < input <= up_to`."""
+
+    input: str
+    above: float | None = None
+    up_to: float | None = None
+
+
+class Function(Spec):
+    """`scale * prefactor * link(network(features) + frontier(features))`"""
+
+    name: str
+    features: tuple[Feature, ...] = Field(min_length=1, max_length=256)
+    layers: Layers
+    activation: Activation
+    link: Link
+    scale: float
+    prefactor: tuple[Factor, ...] = Field(max_length=64)
+    domain: tuple[Range, ...] = Field(max_length=256)
+    planes: tuple[tuple[float, ...], ...] = Field(max_length=2048)
+    """The frontier of the data: a point is `plane . (features, 1)` beyond each plane."""
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if any(len(plane) != len(self.features) + 1 for plane in self.planes):
+            raise ValueError("each plane needs one number for each feature, and an offset")
+        if self.weights > _core.PARAMETER_LIMIT:
+            raise ValueError(f"{self.weights} weights are over the limit, {_core.PARAMETER_LIMIT}")
+        return self
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        """The fan-in and the number of units of each layer."""
+        return list(pairwise([len(self.features), *self.layers, 1]))
+
+    @property
+    def weights(self) -> int:
+        """The network's parameters. A member has one more for each plane."""
+        return sum((fan_in + 1) * units for fan_in, units in self.shapes)
+
+    def network(self) -> _core.Network:
+        return _core.Network(len(self.features), list(self.layers), self.activation, self.link)
+
+    def frontier(self) -> Floats:
+        return np.array(self.planes, dtype=float).reshape(-1, len(self.features) + 1)
+
+    def feature_values(self, points: Mapping[str, Floats]) -> Floats:
+        return np.stack([feature(points) for feature in self.features], axis=1)
+
+    def factors(self, points: Mapping[str, Floats]) -> Floats:
+        factors = np.full(len(points[self.features[0].input]), self.scale)
+        for factor in self.prefactor:
+            factors *= factor(points)
+        return factors
+
+    def undefined(self, points: Mapping[str, Floats]) -> tuple[int, str] | None:
+        """The first point at which the function has no value, and why."""
+        conditions = []
+        logs = (Range(input=feature.input, above=0) for feature in self.features if feature.log)
+        for allowed in (*self.domain, *logs):
+            low = -np.inf if allowed.above is None else allowed.above
+            high = np.inf if allowed.up_to is None else allowed.up_to
+            values = points[allowed.input]
+            rule = f"{low:g} < {allowed.input}" + ("" if high == np.inf else f" <= {high:g}")
+            conditions.append((allowed.input, (values > low) & (values <= high), rule))
+        conditions += [(f.input, np.isfinite(f(points)), f"a finite {f}") for f in self.prefactor]
+        for name, met, rule in conditions:
+            if not met.all():
+                point = int(np.argmin(met))
+                return point, f"{self.name} needs {rule}, and {name} is {points[name][point]:g}"
+        return None
+
+    def describe(self) -> str:
+        sizes = "-".join(map(str, [len(self.features), *self.layers, 1]))
+        output = "net" if self.link == "linear" else f"{self.link}(net)"
+        formula = " ".join([f"{self.scale:.3g}", *map(str, self.prefactor), output])
+        return (
+            f"{self.name} = {formula}, with a {sizes} {self.activation if self.layers else 'linear'}"
+            f" network of {', '.join(map(str, self.features))}, scaled to the data's range."
+        )
+
+
+class NetworksSpec(Spec):
+    type: Literal["networks"] = "networks"
+    inputs: tuple[str, ...] = Field(min_length=1, max_length=64)
+    functions: tuple[Function, ...] = Field(min_length=1, max_length=64)
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for names in (self.inputs, [function.name for function in self.functions]):
+            if len(set(names)) < len(names):
+                raise ValueError(f"a name is repeated in {names}")
+        for f in self.functions:
+            named = [p.input for part in (f.features, f.prefactor, f.domain) for p in part]
+            if unknown := set(named) - set(self.inputs):
+                raise ValueError(f"{f.name} uses {unknown.pop()!r}, which is not an input")
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Networks(Basis):
+    spec: NetworksSpec
+    parameters: tuple[Floats, ...]
+    """For each function, (members, weights + planes)."""
+
+    def __post_init__(self) -> None:
+        for function, rows in zip(self.spec.functions, self.parameters, strict=True):
+            if rows.shape != (self.size, function.weights + len(function.planes)):
+                raise ArgumentError(f"the parameters of {function.name} do not match its network")
+            rows.flags.writeable = False
+
+    @property
+    def size(self) -> int:
+        return len(self.parameters[0])
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.spec.inputs
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        return tuple(function.name for function in self.spec.functions)
+
+    def check(self, points: Mapping[str, Floats]) -> None:
+        for function in self.spec.functions:
+            if problem := function.undefined(points):
+                raise ArgumentError(problem[1])
+
+    def evaluate(
+        self, points: Mapping[str, Floats], function: str, threads: int | None = None
+    ) -> Floats:
+        index = self.functions.index(function)
+        form = self.spec.functions[index]
+        features, factors = form.feature_values(points), form.factors(points)
+        return form.network().evaluate(
+            form.frontier(), self.parameters[index], features, factors, threads
+        )
+
+    def outside(self, points: Mapping[str, Floats]) -> Flags:
+        outside = np.zeros(len(points[self.inputs[0]]), bool)
+        for function in self.spec.functions:
+            features = function.feature_values(points)
+            for plane in function.frontier():
+                outside |= features @ plane[:-1] > -plane[-1]
+        return outside
+
+    def take(self, indices: Integers) -> Networks:
+        return Networks(self.spec, tuple(rows[indices] for rows in self.parameters))
+
+    def describe(self) -> str:
+        return " ".join(function.describe() for function in self.spec.functions)
+
+    def to_archive(self) -> tuple[Spec, dict[str, Array]]:
+        return self.spec, {f"parameters_{i}": rows for i, rows in enumerate(self.parameters)}
+
+    @classmethod
+    def from_archive(cls, spec: NetworksSpec, arrays: Mapping[str, Array]) -> Networks:
+        names = (f"parameters_{index}" for index in range(len(spec.functions)))
+        return cls(spec, tuple(arrays[name].astype(float, copy=False) for name in names))

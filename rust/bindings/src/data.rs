@@ -1,0 +1,119 @@
+//! Covariances and data replicas.
+
+use crate::run::{run, to_python};
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use rayon::prelude::*;
+use replicafit_core::data::{self, DenseBlock, Uncertainties};
+
+pub type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+
+pub fn owned(array: &PyReadonlyArray2<f64>) -> ndarray::Array2<f64> {
+    array.as_array().as_standard_layout().into_owned()
+}
+
+/// Uncorrelated errors, shifts and dense blocks.
+#[derive(FromPyObject)]
+pub struct Errors<'py>(
+    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArray2<'py, f64>,
+    Vec<(Vec<usize>, PyReadonlyArray2<'py, f64>)>,
+);
+
+impl Errors<'_> {
+    fn convert(self) -> PyResult<Uncertainties> {
+        let block = |(points, matrix)| DenseBlock {
+            points,
+            matrix: owned(&matrix),
+        };
+        let dense = self.2.into_iter().map(block).collect();
+        Uncertainties::new(self.0.as_array().to_vec(), owned(&self.1), dense).map_err(to_python)
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Covariance(pub data::Covariance);
+
+#[pymethods]
+impl Covariance {
+    #[new]
+    fn new(py: Python, errors: Errors) -> PyResult<Self> {
+        let errors = errors.convert()?;
+        run(py, None, |control| data::Covariance::new(&errors, control)).map(Self)
+    }
+
+    fn whiten<'py>(
+        &self,
+        py: Python<'py>,
+        residuals: PyReadonlyArray2<f64>,
+    ) -> PyResult<Matrix<'py>> {
+        let residuals = residuals.as_array();
+        let whitened = run(py, None, |control| self.0.whiten(residuals, control))?;
+        whitened.into_pyarray(py).reshape(residuals.dim())
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Sampler(pub data::Sampler);
+
+#[pymethods]
+impl Sampler {
+    #[new]
+    fn new(
+        values: PyReadonlyArray1<f64>,
+        errors: Errors,
+        normalisations: PyReadonlyArray2<f64>,
+        source_names: Vec<String>,
+        experiment: Vec<usize>,
+        experiment_names: Vec<String>,
+    ) -> PyResult<Self> {
+        let (py, values) = (values.py(), values.as_array().to_vec());
+        let (errors, normalisations) = (errors.convert()?, owned(&normalisations));
+        let sampler = |_: &_| {
+            data::Sampler::new(
+                values,
+                errors,
+                normalisations,
+                source_names,
+                experiment,
+                experiment_names,
+            )
+        };
+        run(py, None, sampler).map(Self)
+    }
+
+    /// The replicas' values, or their normalisation factors.
+    #[pyo3(signature = (seed, numbers, factors = false))]
+    fn draw<'py>(
+        &self,
+        py: Python<'py>,
+        seed: Option<u64>,
+        numbers: Vec<u64>,
+        factors: bool,
+    ) -> PyResult<Matrix<'py>> {
+        let points = self.0.values().len();
+        let drawn = crate::run::zeros(py, numbers.len(), points)?;
+        let mut rows = drawn.readwrite();
+        let rows = rows.as_slice_mut()?;
+        run(py, None, |control| {
+            rows.par_chunks_mut(points)
+                .zip(numbers)
+                .try_for_each(|(row, number)| {
+                    let replica = self.0.draw(seed, number);
+                    row.copy_from_slice(if factors {
+                        &replica.factors
+                    } else {
+                        &replica.values
+                    });
+                    control.check()
+                })
+        })?;
+        Ok(drawn)
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("DENSE_LIMIT", data::DENSE_LIMIT)?;
+    module.add_class::<Covariance>()?;
+    module.add_class::<Sampler>()
+}

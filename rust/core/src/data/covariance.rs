@@ -1,0 +1,212 @@
+//! A covariance matrix as independent blocks, factorised once.
+
+use super::Uncertainties;
+use crate::error::require;
+use crate::linalg::descending_eigen;
+use crate::{Control, Error, Result};
+use faer::linalg::solvers::LltError;
+use faer::{Mat, MatRef, Side};
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+
+/// The most points in one dense block.
+pub const DENSE_LIMIT: usize = 10_000;
+/// A point whose variance the earlier ones explain to this fraction makes a matrix singular.
+const SINGULAR_FRACTION: f64 = 1e-13;
+/// Beyond this ratio of correlated to uncorrelated error, the Woodbury identity loses its digits.
+const WOODBURY_RANGE: f64 = 1e6;
+
+/// A block of the covariance in units of [`Covariance::scale`].
+pub(super) enum Factor {
+    /// The inverse is `1 - modes modes^T`. `variances` are the sources' eigenvalues, largest first.
+    LowRank {
+        modes: Mat<f64>,
+        variances: Vec<f64>,
+    },
+    Dense {
+        lower: Mat<f64>,
+    },
+}
+
+pub(super) struct Block {
+    pub points: Vec<usize>,
+    pub factor: Factor,
+}
+
+pub struct Covariance {
+    pub(super) blocks: Vec<Block>,
+    /// The uncorrelated error of each point, or in a dense block its total error.
+    pub(super) scale: Vec<f64>,
+}
+
+/// The Cholesky factor of the covariance of `points`.
+pub(super) fn cholesky(matrix: MatRef<f64>, points: &[usize]) -> Result<Mat<f64>> {
+    let singular = |index: usize| Error::Singular {
+        point: points[index],
+    };
+    let factor = matrix
+        .llt(Side::Lower)
+        .map_err(|LltError::NonPositivePivot { index }| singular(index))?;
+    let lower = factor.L();
+    match (0..points.len()).find(|&i| lower[(i, i)].powi(2) < SINGULAR_FRACTION * matrix[(i, i)]) {
+        Some(index) => Err(singular(index)),
+        None => Ok(lower.to_owned()),
+    }
+}
+
+impl Block {
+    /// `points` is sorted. Fills in their entries of `scale`.
+    fn new(errors: &Uncertainties, points: Vec<usize>, scale: &mut [f64]) -> Result<Self> {
+        let mut touches = vec![false; errors.shifts.ncols()];
+        for &point in &points {
+            for (flag, &shift) in touches.iter_mut().zip(errors.shifts.row(point)) {
+                *flag |= shift != 0.0;
+            }
+        }
+        let sources: Vec<usize> = (0..touches.len()).filter(|&s| touches[s]).collect();
+        let mut shifts = Mat::from_fn(points.len(), sources.len(), |i, k| {
+            errors.shifts[(points[i], sources[k])]
+        });
+        let position = |point: &usize| points.binary_search(point).ok();
+        let dense: Vec<_> = errors
+            .dense
+            .iter()
+            .filter(|b| position(&b.points[0]).is_some())
+            .collect();
+        let too_precise = points.iter().find(|&&point| {
+            let largest = errors.shifts.row(point).fold(0.0, |m, s| s.abs().max(m));
+            errors.uncorrelated[point] * WOODBURY_RANGE <= largest
+        });
+        if let (Some(&point), true) = (too_precise, dense.is_empty())
+            && (sources.is_empty() || points.len() > DENSE_LIMIT)
+        {
+            return Err(Error::Singular { point });
+        }
+        if dense.is_empty() && too_precise.is_none() && sources.len() <= points.len() {
+            for (i, &point) in points.iter().enumerate() {
+                scale[point] = errors.uncorrelated[point];
+                shifts
+                    .row_mut(i)
+                    .iter_mut()
+                    .for_each(|s| *s /= scale[point]);
+            }
+            let (mut variances, mut rotation) =
+                descending_eigen((shifts.transpose() * &shifts).as_ref())?;
+            variances.retain(|&variance| variance > 1e-14);
+            for (k, variance) in variances.iter().enumerate() {
+                rotation
+                    .col_mut(k)
+                    .iter_mut()
+                    .for_each(|r| *r /= (1.0 + variance).sqrt());
+            }
+            let modes = shifts * rotation.subcols(0, variances.len());
+            return Ok(Self {
+                points,
+                factor: Factor::LowRank { modes, variances },
+            });
+        }
+
+        if points.len() > DENSE_LIMIT {
+            return Err(Error::DenseTooLarge {
+                points: points.len(),
+                limit: DENSE_LIMIT,
+            });
+        }
+        let mut matrix = &shifts * shifts.transpose();
+        for block in dense {
+            let at: Vec<usize> = block.points.iter().filter_map(position).collect();
+            for ((j, i), entry) in block.matrix.indexed_iter() {
+                matrix[(at[i], at[j])] += entry;
+            }
+        }
+        for (i, &point) in points.iter().enumerate() {
+            matrix[(i, i)] += errors.uncorrelated[point].powi(2);
+            scale[point] = matrix[(i, i)].sqrt();
+        }
+        let mut lower = cholesky(matrix.as_ref(), &points)?;
+        for column in lower.col_iter_mut() {
+            column
+                .iter_mut()
+                .zip(&points)
+                .for_each(|(l, &point)| *l /= scale[point]);
+        }
+        Ok(Self {
+            points,
+            factor: Factor::Dense { lower },
+        })
+    }
+
+    /// Vectors as columns, turned so that the squared norm of each is its chi2.
+    fn whiten(&self, mut scaled: Mat<f64>) -> Mat<f64> {
+        match &self.factor {
+            Factor::Dense { lower } => lower.solve_lower_triangular_in_place(&mut scaled),
+            Factor::LowRank { modes, variances } => {
+                let mut along = modes.transpose() * &scaled;
+                for (row, variance) in along.row_iter_mut().zip(variances) {
+                    let root = (1.0 + variance).sqrt();
+                    row.iter_mut().for_each(|a| *a *= root / (1.0 + root));
+                }
+                scaled -= modes * along;
+            }
+        }
+        scaled
+    }
+}
+
+impl Covariance {
+    pub fn new(errors: &Uncertainties, control: &Control) -> Result<Self> {
+        let mut scale = vec![0.0; errors.points()];
+        let mut blocks = Vec::new();
+        for points in errors.groups() {
+            control.check()?;
+            blocks.push(Block::new(errors, points, &mut scale)?);
+        }
+        Ok(Self { blocks, scale })
+    }
+
+    pub fn scale(&self) -> &[f64] {
+        &self.scale
+    }
+
+    /// An estimate of the largest ratio of one eigenvalue's root to another's within a block.
+    pub fn dynamic_range(&self) -> f64 {
+        let range = |block: &Block| match &block.factor {
+            Factor::LowRank { variances, .. } => variances.first().map_or(1.0, |v| v.sqrt()),
+            Factor::Dense { lower } => lower
+                .diagonal()
+                .column_vector()
+                .iter()
+                .fold(1.0, |m, l| l.recip().max(m)),
+        };
+        self.blocks.iter().map(range).fold(1.0, f64::max)
+    }
+
+    /// `W r` for each row `r`, where `W^T W` is the inverse covariance. Row-major.
+    pub fn whiten(&self, residuals: ArrayView2<f64>, control: &Control) -> Result<Vec<f64>> {
+        const ROWS: usize = 32;
+        let points = self.scale.len();
+        require(residuals.ncols() == points, "each point needs one residual")?;
+        let mut whitened = vec![0.0; residuals.len()];
+        whitened
+            .par_chunks_mut(ROWS * points)
+            .enumerate()
+            .try_for_each(|(chunk, rows)| {
+                for block in &self.blocks {
+                    control.check()?;
+                    let scaled = Mat::from_fn(block.points.len(), rows.len() / points, |i, k| {
+                        residuals[(chunk * ROWS + k, block.points[i])] / self.scale[block.points[i]]
+                    });
+                    for (column, row) in
+                        block.whiten(scaled).col_iter().zip(rows.chunks_mut(points))
+                    {
+                        column
+                            .iter()
+                            .zip(&block.points)
+                            .for_each(|(&w, &point)| row[point] = w);
+                    }
+                }
+                Ok(())
+            })?;
+        Ok(whitened)
+    }
+}

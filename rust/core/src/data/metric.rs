@@ -1,0 +1,286 @@
+//! An inverse covariance laid out for the trainers' vector kernels.
+
+use super::Covariance;
+use super::covariance::Factor;
+use crate::simd::{Real, Rows, Tile, Wide, add_products};
+use crate::vectorized;
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Mat, MatMut, Par};
+use pulp::Simd;
+use std::ops::Range;
+
+/// The vectors of one block, over the tiles that hold its points.
+struct Modes<S: Simd, T: Real> {
+    tiles: Range<usize>,
+    /// [mode][tile]
+    vectors: Vec<Tile<S, T>>,
+    /// For a low-rank block, `1 / (1 + variance)` of each mode. A dense block has none.
+    softness: Vec<T>,
+    /// How many of the first modes enter the curvature.
+    strong: usize,
+}
+
+/// The points are sorted by block into slots, and divided by the covariance's scale. The inverse
+/// is `1 - sum b b^T` over the modes of a low-rank block, and `sum b b^T` over those of a dense
+/// one. Dense blocks come last, from a new tile on.
+pub struct Metric<S: Simd, T: Real> {
+    simd: S,
+    slots: Vec<Option<usize>>,
+    scale: Vec<f64>,
+    low_rank_tiles: usize,
+    blocks: Vec<Modes<S, T>>,
+}
+
+impl<S: Simd, T: Real> Metric<S, T> {
+    /// Modes whose variance is under `weak`, in units of the uncorrelated one, are left out of
+    /// the curvature, and those under `ignored` out of everything.
+    pub fn new(simd: S, covariance: &Covariance, weak: f64, ignored: f64) -> Self {
+        let lanes = Tile::<S, T>::LANES;
+        let (mut slots, mut blocks, mut low_rank_tiles) = (Vec::new(), Vec::new(), 0);
+        for dense in [false, true] {
+            low_rank_tiles = slots.len() / lanes;
+            for block in &covariance.blocks {
+                let mut inverse;
+                let (columns, softness, strong) = match (&block.factor, dense) {
+                    (Factor::LowRank { modes, variances }, false) => {
+                        let above = |limit: f64| variances.partition_point(|&v| v > limit);
+                        let kept = &variances[..above(ignored)];
+                        let softness = kept.iter().map(|v| T::of(1.0 / (1.0 + v))).collect();
+                        (
+                            modes.subcols(0, kept.len()),
+                            softness,
+                            above(weak.max(ignored)),
+                        )
+                    }
+                    (Factor::Dense { lower }, true) => {
+                        inverse = Mat::zeros(lower.nrows(), lower.nrows());
+                        invert_lower_triangular(inverse.as_mut(), lower.as_ref(), Par::Seq);
+                        (inverse.transpose(), Vec::new(), lower.nrows())
+                    }
+                    _ => continue,
+                };
+                let tiles = slots.len() / lanes..(slots.len() + block.points.len()).div_ceil(lanes);
+                let mut vectors = Vec::with_capacity(tiles.len() * columns.ncols());
+                let mut padded = vec![0.0; slots.len() % lanes];
+                for column in columns.col_iter() {
+                    padded.truncate(slots.len() % lanes);
+                    // Denormal numbers, as the far entries of a banded inverse are, run slowly.
+                    padded.extend(
+                        column
+                            .iter()
+                            .map(|&b| if b.abs() < 1e-18 { 0.0 } else { b }),
+                    );
+                    vectors.extend(Tile::pack(simd, &padded));
+                }
+                slots.extend(block.points.iter().copied().map(Some));
+                blocks.push(Modes {
+                    tiles,
+                    vectors,
+                    softness,
+                    strong,
+                });
+            }
+            slots.resize(slots.len().next_multiple_of(lanes), None);
+        }
+        let scale = covariance.scale.clone();
+        Self {
+            simd,
+            slots,
+            scale,
+            low_rank_tiles,
+            blocks,
+        }
+    }
+
+    pub fn tiles(&self) -> usize {
+        self.slots.len() / Tile::<S, T>::LANES
+    }
+
+    /// The point in each lane of each tile.
+    pub fn slots(&self) -> &[Option<usize>] {
+        &self.slots
+    }
+
+    /// A number for each point, in the order of the slots.
+    pub fn arrange(&self, value: impl Fn(usize) -> f64) -> Vec<Tile<S, T>> {
+        let tile = |slots: &[Option<usize>]| {
+            Tile::gather(self.simd, slots.iter().map(|s| s.map_or(0.0, &value)))
+        };
+        self.slots.chunks(Tile::<S, T>::LANES).map(tile).collect()
+    }
+
+    /// As [`Self::arrange`], for what has the units of the data.
+    pub fn arrange_scaled(&self, value: impl Fn(usize) -> f64) -> Vec<Tile<S, T>> {
+        self.arrange(|point| value(point) / self.scale[point])
+    }
+
+    /// The inverse of [`Self::arrange_scaled`].
+    pub fn restore(&self, tiles: &[Tile<S, T>]) -> Vec<f64> {
+        let mut values = self.scale.clone();
+        for (slot, &lane) in self
+            .slots
+            .iter()
+            .zip(tiles.iter().flat_map(|tile| tile.lanes()))
+        {
+            if let Some(point) = *slot {
+                values[point] *= lane.into();
+            }
+        }
+        values
+    }
+
+    /// Sets `weighted` to the inverse covariance times `residual`, and returns chi2.
+    ///
+    /// Chi2 is summed as the shifted residuals plus the shifts' penalties. These are all
+    /// positive, so nothing cancels when a source is strong.
+    pub fn solve(&self, residual: &[Tile<S, T>], weighted: &mut [Tile<S, T>]) -> f64 {
+        const GROUP: usize = 4;
+        let simd = self.simd;
+        vectorized!(simd, {
+            let split = self.low_rank_tiles;
+            weighted[..split].copy_from_slice(&residual[..split]);
+            weighted[split..].fill(Tile::zero(simd));
+            let mut chi2 = 0.0;
+            for block in &self.blocks {
+                let (span, dense) = (block.tiles.len(), block.tiles.start >= split);
+                let count = block.vectors.len() / span;
+                for first in (0..count).step_by(GROUP) {
+                    // Row k of an inverse Cholesky factor ends at point k.
+                    let reach = if dense {
+                        span.min((first + GROUP) / Tile::<S, T>::LANES + 2)
+                    } else {
+                        span
+                    };
+                    let residual = &residual[block.tiles.start..][..reach];
+                    let weighted = &mut weighted[block.tiles.start..][..reach];
+                    let mut modes = [residual; GROUP];
+                    for k in 0..GROUP {
+                        modes[k] = &block.vectors[(first + k).min(count - 1) * span..][..reach];
+                    }
+                    let mut sums = [Wide::zero(simd); GROUP];
+                    for tile in 0..reach {
+                        for k in 0..GROUP {
+                            sums[k] = modes[k][tile].dot_add(residual[tile], sums[k]);
+                        }
+                    }
+                    let mut along = [T::of(0.0); GROUP];
+                    for k in 0..GROUP.min(count - first) {
+                        let sum: f64 = sums[k].sum().into();
+                        chi2 += sum
+                            * sum
+                            * if dense {
+                                1.0
+                            } else {
+                                block.softness[first + k].into()
+                            };
+                        along[k] = T::of(if dense { sum } else { -sum });
+                    }
+                    for tile in 0..reach {
+                        let mut sum = weighted[tile];
+                        for k in 0..GROUP {
+                            sum = modes[k][tile].scale_add(along[k], sum);
+                        }
+                        weighted[tile] = sum;
+                    }
+                }
+            }
+            for tiles in weighted[..split].chunks(32) {
+                let mut sum = Tile::zero(simd);
+                for &tile in tiles {
+                    sum = tile.mul_add(tile, sum);
+                }
+                chi2 += sum.sum().into();
+            }
+            chi2
+        })
+    }
+
+    /// The columns that [`Self::curvature`] needs in its `projections`.
+    pub fn strong_modes(&self) -> usize {
+        self.blocks.iter().map(|block| block.strong).sum()
+    }
+
+    /// Sets the lower triangle of `curvature` to `J C^-1 J^T`. `jacobian(tiles, rows)` fills in
+    /// [parameter][tile] for a few tiles at a time, so that J is never stored whole.
+    pub fn curvature(
+        &self,
+        mut curvature: MatMut<T>,
+        projections: &mut Mat<T>,
+        buffer: &mut Vec<Tile<S, T>>,
+        mut jacobian: impl FnMut(Range<usize>, &mut [Tile<S, T>]),
+    ) {
+        const CHUNK: usize = 13;
+        let (simd, parameters) = (self.simd, curvature.nrows());
+        buffer.resize(buffer.len().max(parameters * CHUNK), Tile::zero(simd));
+        curvature.fill(T::of(0.0));
+        let mut projections = projections.subcols_mut(0, self.strong_modes());
+        projections.fill(T::of(0.0));
+        for part in [0..self.low_rank_tiles, self.low_rank_tiles..self.tiles()] {
+            let size = part
+                .len()
+                .div_ceil(part.len().div_ceil(CHUNK).max(1))
+                .max(1);
+            for start in part.clone().step_by(size) {
+                let end = (start + size).min(part.end);
+                let stride = end - start;
+                let rows = &mut buffer[..parameters * stride];
+                jacobian(start..end, rows);
+                if start < self.low_rank_tiles {
+                    let all = Rows {
+                        tiles: rows,
+                        stride,
+                    };
+                    add_products(simd, curvature.as_mut(), all, all, stride, true);
+                }
+                let mut column = 0;
+                for block in &self.blocks {
+                    let (from, to) = (start.max(block.tiles.start), end.min(block.tiles.end));
+                    if from < to && block.strong > 0 {
+                        let (offset, span) = (from - block.tiles.start, block.tiles.len());
+                        let dense = start >= self.low_rank_tiles;
+                        let zeros = if dense {
+                            offset.saturating_sub(1) * Tile::<S, T>::LANES
+                        } else {
+                            0
+                        };
+                        let left = Rows {
+                            tiles: &rows[from - start..],
+                            stride,
+                        };
+                        let right = Rows {
+                            tiles: &block.vectors[zeros * span + offset..],
+                            stride: span,
+                        };
+                        let target = projections
+                            .as_mut()
+                            .subcols_mut(column + zeros, block.strong - zeros);
+                        add_products(simd, target, left, right, to - from, false);
+                    }
+                    column += block.strong;
+                }
+            }
+        }
+        let low_rank = self
+            .blocks
+            .iter()
+            .filter(|b| b.tiles.start < self.low_rank_tiles);
+        let (removed, added) = projections
+            .as_ref()
+            .split_at_col(low_rank.map(|b| b.strong).sum());
+        for (modes, sign) in [(removed, -1.0), (added, 1.0)] {
+            use faer::linalg::matmul::triangular::{BlockStructure::*, matmul};
+            let (sum, sign) = (curvature.as_mut(), T::of(sign));
+            matmul(
+                sum,
+                TriangularLower,
+                faer::Accum::Add,
+                modes,
+                Rectangular,
+                modes.transpose(),
+                Rectangular,
+                sign,
+                Par::Seq,
+            );
+        }
+    }
+}

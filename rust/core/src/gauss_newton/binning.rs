@@ -1,0 +1,152 @@
+//! Neighbouring points averaged into a few bins: a small stand-in for the data, on which most
+//! of the minimisation is done.
+
+use crate::data::{DenseBlock, Uncertainties};
+use crate::network::Term;
+use ndarray::{Array2, ArrayView2, Axis};
+use std::collections::BinaryHeap;
+
+pub struct Binning {
+    bins: usize,
+    /// The bin of each point, and its weight in that bin's average.
+    places: Vec<(usize, f64)>,
+}
+
+struct Cell {
+    points: Vec<usize>,
+    /// The coordinate along which the cell is widest, and its mean there.
+    cut: (usize, f64),
+}
+
+impl Cell {
+    /// The cell, and how much it needs cutting.
+    fn new(points: Vec<usize>, coordinates: ArrayView2<f64>, weights: &[f64]) -> (Self, f64) {
+        let total: f64 = points.iter().map(|&i| weights[i]).sum();
+        let (mut cut, mut widest, mut spread) = ((0, 0.0), 0.0, 0.0);
+        for (axis, column) in coordinates.columns().into_iter().enumerate() {
+            let mean = points.iter().map(|&i| weights[i] * column[i]).sum::<f64>() / total;
+            let width: f64 = points
+                .iter()
+                .map(|&i| weights[i] * (column[i] - mean).powi(2))
+                .sum();
+            spread += width;
+            if width > widest {
+                (cut, widest) = ((axis, mean), width);
+            }
+        }
+        // The chi2 of a bin's bias goes as its weight times the fourth power of its size.
+        (Self { points, cut }, spread * spread / total)
+    }
+}
+
+impl Binning {
+    /// About `bins` bins, none of which mixes independent groups of points. `sizes` are the
+    /// values' magnitudes, by which precise points get small bins.
+    pub fn new(errors: &Uncertainties, terms: &[Term], sizes: &[f64], bins: usize) -> Self {
+        let features: Vec<_> = terms.iter().map(|term| term.features.view()).collect();
+        let coordinates =
+            ndarray::concatenate(Axis(1), &features).expect("the terms share their points");
+        let own = errors.own_errors();
+        let precision: Vec<f64> = own
+            .iter()
+            .zip(sizes)
+            .map(|(e, size)| 1.0 + (size / e).powi(2))
+            .collect();
+        let (mut cells, mut queue) = (Vec::<Cell>::new(), BinaryHeap::new());
+        let mut pending = errors.groups();
+        loop {
+            for points in pending.drain(..) {
+                let (cell, need) = Cell::new(points, coordinates.view(), &precision);
+                // Positive floats sort as their bits do.
+                queue.push((need.to_bits(), cells.len()));
+                cells.push(cell);
+            }
+            let live = cells.iter().filter(|cell| !cell.points.is_empty()).count();
+            let Some((_, index)) = queue.pop().filter(|_| live < bins) else {
+                break;
+            };
+            let Cell {
+                points,
+                cut: (axis, mean),
+            } = &mut cells[index];
+            let (low, high): (Vec<_>, Vec<_>) = points
+                .iter()
+                .partition(|&&i| coordinates[(i, *axis)] < *mean);
+            if !low.is_empty() && !high.is_empty() {
+                points.clear();
+                pending = vec![low, high];
+            }
+        }
+        cells.retain(|cell| !cell.points.is_empty());
+        let mut places = vec![(0, 0.0); errors.points()];
+        for (bin, cell) in cells.iter().enumerate() {
+            let total: f64 = cell.points.iter().map(|&i| own[i].powi(-2)).sum();
+            for &i in &cell.points {
+                places[i] = (bin, own[i].powi(-2) / total);
+            }
+        }
+        Self {
+            bins: cells.len(),
+            places,
+        }
+    }
+
+    pub fn bins(&self) -> usize {
+        self.bins
+    }
+
+    pub fn average(&self, values: &[f64]) -> Vec<f64> {
+        let mut averages = vec![0.0; self.bins];
+        for (&(bin, weight), value) in self.places.iter().zip(values) {
+            averages[bin] += weight * value;
+        }
+        averages
+    }
+
+    fn average_rows(&self, rows: &Array2<f64>) -> Array2<f64> {
+        let mut averages = Array2::zeros((self.bins, rows.ncols()));
+        for (&(bin, weight), row) in self.places.iter().zip(rows.rows()) {
+            averages.row_mut(bin).scaled_add(weight, &row);
+        }
+        averages
+    }
+
+    pub fn term(&self, term: &Term) -> Term {
+        Term {
+            network: term.network.clone(),
+            features: self.average_rows(&term.features),
+            coefficients: self.average(&term.coefficients),
+        }
+    }
+
+    /// The exact errors of the averages.
+    pub fn errors(&self, errors: &Uncertainties) -> Uncertainties {
+        let mut uncorrelated = vec![0.0_f64; self.bins];
+        for (&(bin, weight), error) in self.places.iter().zip(&errors.uncorrelated) {
+            uncorrelated[bin] = uncorrelated[bin].hypot(weight * error);
+        }
+        let average_block = |block: &DenseBlock| {
+            let mut points: Vec<usize> = block.points.iter().map(|&i| self.places[i].0).collect();
+            points.sort_unstable();
+            points.dedup();
+            let place = |&i: &usize| {
+                (
+                    points.partition_point(|&bin| bin < self.places[i].0),
+                    self.places[i].1,
+                )
+            };
+            let places: Vec<(usize, f64)> = block.points.iter().map(place).collect();
+            let mut matrix = Array2::zeros((points.len(), points.len()));
+            for ((i, j), entry) in block.matrix.indexed_iter() {
+                matrix[(places[i].0, places[j].0)] += places[i].1 * places[j].1 * entry;
+            }
+            DenseBlock { points, matrix }
+        };
+        let dense = errors.dense.iter().map(average_block).collect();
+        Uncertainties {
+            uncorrelated,
+            shifts: self.average_rows(&errors.shifts),
+            dense,
+        }
+    }
+}
