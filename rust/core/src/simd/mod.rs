@@ -17,12 +17,19 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 #[macro_export]
 macro_rules! vectorized {
     ($simd:expr, $body:block) => {
-        pulp::Simd::vectorize(
+        $crate::simd::vectorize(
             $simd,
             #[inline(always)]
             || $body,
         )
     };
+}
+
+/// The bound makes the closure a plain `FnOnce`. Any other kind is called through a shim, which
+/// is not inlined and so loses the instruction set.
+#[inline(always)]
+pub fn vectorize<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
 }
 
 /// Every instruction set that this processor runs, the portable one first.
