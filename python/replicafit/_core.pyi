@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from replicafit._typing import Floats
+from replicafit._typing import Floats, Record
 
 __version__: str
 DENSE_LIMIT: int
@@ -9,7 +9,6 @@ PARAMETER_LIMIT: int
 
 Errors: TypeAlias = tuple[Floats, Floats, list[tuple[list[int], Floats]]]
 Term: TypeAlias = tuple[Network, Floats, Floats]
-Record: TypeAlias = dict[str, Any]
 
 class Covariance:
     def __init__(self, errors: Errors) -> None: ...
@@ -37,3 +36,40 @@ class Network:
         factors: Floats,
         threads: int | None,
     ) -> Floats: ...
+
+def normals(seed: int, numbers: list[int], key: tuple[str, str], count: int) -> Floats: ...
+
+class GaussNewton:
+    def __init__(
+        self,
+        sampler: Sampler,
+        covariance: Covariance,
+        functions: list[Term],
+        warm_up: GaussNewton | None,
+    ) -> None: ...
+    def train(
+        self,
+        prior: tuple[list[float], list[float]],
+        numbers: list[int],
+        seeds: tuple[int | None, int],
+        retraining: tuple[float, int],
+        threads: int | None,
+        receive: Callable[[list[Record]], None],
+    ) -> None: ...
+
+class Genetic:
+    def __init__(
+        self,
+        sampler: Sampler,
+        covariance: Covariance,
+        functions: list[Term],
+        scaling: tuple[float, Floats, int],
+        schedule: dict[str, Any],
+    ) -> None: ...
+    def train(
+        self,
+        numbers: list[int],
+        seeds: tuple[int | None, int],
+        threads: int | None,
+        receive: Callable[[list[Record]], None],
+    ) -> None: ...

@@ -1,5 +1,6 @@
 """Checks of the arguments that many calls share."""
 
+import re
 from collections.abc import Iterable
 from numbers import Integral
 from typing import TypeAlias
@@ -42,3 +43,10 @@ def describe_numbers(numbers: Iterable[int]) -> str:
             runs.append([number, number])
     text = ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in runs[:12])
     return text + (", ..." if len(runs) > 12 else "")
+
+
+def parse_replicas(text: int | str) -> list[int]:
+    """`N` or `FIRST-LAST`, as in a runcard or on the command line."""
+    if not (match := re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9})", str(text).strip())):
+        raise ArgumentError(f"replicas must be N or FIRST-LAST, not {text!r}")
+    return replica_numbers(range(int(match[1] or 1), int(match[2]) + 1))

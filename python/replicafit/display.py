@@ -25,6 +25,11 @@ def with_error(value: float, error: float) -> str:
     return " +- ".join(f"{round(n, decimals):.{max(decimals, 0)}f}" for n in (value, error))
 
 
+def as_cell(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
 def _cell(number: float) -> str:
     return f"{number:.0f}" if 1e3 <= abs(number) < 1e6 else f"{number:#.3g}".rstrip(".")
 

@@ -171,7 +171,7 @@ class Ensemble(Displayed):
 
     def save(self, path: PathLike) -> None:
         """Write an archive. It replaces an earlier file only once it is whole."""
-        from replicafit.archive import save
+        from replicafit.archive.ensembles import save
 
         save(self, path)
 

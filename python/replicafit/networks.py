@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from replicafit import _core
 from replicafit._typing import Array, Flags, Floats, Integers
+from replicafit.archive.container import expect
 from replicafit.basis import Basis
 from replicafit.errors import ArgumentError
 from replicafit.settings import Spec
@@ -216,4 +217,4 @@ class Networks(Basis):
     @classmethod
     def from_archive(cls, spec: NetworksSpec, arrays: Mapping[str, Array]) -> Networks:
         names = (f"parameters_{index}" for index in range(len(spec.functions)))
-        return cls(spec, tuple(arrays[name].astype(float, copy=False) for name in names))
+        return cls(spec, tuple(expect(arrays, name, "<f8", None, None) for name in names))

@@ -13,7 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from replicafit._typing import Array, Flags, Floats
-from replicafit.display import Displayed, Section, with_error
+from replicafit.display import Displayed, Section, as_cell, with_error
 from replicafit.error_kinds import ErrorKind
 from replicafit.errors import ArgumentError
 
@@ -168,6 +168,11 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
         if members:
             columns += [(f"member_{k}", row) for k, row in enumerate(self.members, 1)]
         return pd.concat([pd.Series(np.ravel(c), name=name) for name, c in columns], axis=1)
+
+    def to_csv(self, members: bool = False) -> str:
+        """The same table as text, with every digit."""
+        table = self.to_dataframe(members)
+        return table.rename(columns=as_cell).to_csv(index=False, lineterminator="\n")
 
     def sections(self) -> list[Section]:
         lines: list[Section] = []

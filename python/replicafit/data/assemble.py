@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike
 
 from replicafit._typing import Floats
 from replicafit.data.asymmetric import Asymmetric, AsymmetricRule, check_rule, symmetrise
-from replicafit.data.contents import ADDITIVE, MULTIPLICATIVE, Contents, DenseBlock, check_size
+from replicafit.data.contents import (
+    ADDITIVE,
+    MULTIPLICATIVE,
+    Contents,
+    DenseBlock,
+    check_names,
+    check_size,
+)
 from replicafit.errors import DataError
 
 Error: TypeAlias = ArrayLike | Asymmetric
@@ -63,6 +70,7 @@ def assemble(
         return np.full(points, array) if array.ndim == 0 else array
 
     labels = np.array(experiment, dtype=str)
+    check_names(np.unique(labels).tolist())
     if labels.shape not in ((), (points,)):
         raise DataError(f"there are {labels.size} experiment names for {points} values")
     sources = {ADDITIVE + key: error for key, error in correlated.items()}

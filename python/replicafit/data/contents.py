@@ -1,5 +1,6 @@
 """What a data set holds, and the conditions that it must meet."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ POINT_LIMIT = 2_000_000
 SOURCE_LIMIT = 5000
 SHIFT_LIMIT = 200_000_000
 INPUT_LIMIT = 64
+NAME_LIMIT = 256
 MAGNITUDE_LIMIT = 1e100
 ADDITIVE, MULTIPLICATIVE = "sys_", "norm_"
 
@@ -35,6 +37,12 @@ def check_size(points: int, sources: int, dense: int = 0) -> None:
     ):
         if count > limit:
             raise DataError(f"there are {count} {what}, and the limit is {limit}")
+
+
+def check_names(experiments: Iterable[str]) -> None:
+    """Each point holds its experiment's name."""
+    if any(len(name) > NAME_LIMIT for name in experiments):
+        raise DataError(f"an experiment's name is longer than {NAME_LIMIT} characters")
 
 
 @dataclass(frozen=True, eq=False)

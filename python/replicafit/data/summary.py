@@ -25,7 +25,9 @@ def summarise(data: Contents, shifts: Floats, errors: Floats, overall: Flags) ->
     import pandas as pd
 
     normalisation = np.linalg.norm(shifts[:, overall], axis=1)
-    systematic = np.sqrt(np.maximum(errors**2 - data.uncorrelated**2 - normalisation**2, 0))
+    systematic = np.linalg.norm(shifts[:, ~overall], axis=1)
+    for at, matrix in data.dense:
+        systematic[at] = np.hypot(systematic[at], np.sqrt(np.diag(matrix)))
 
     def mean_over_pairs(weights: Floats, count: int) -> float:
         """Of weight_i cov_ij weight_j for i != j, without forming the matrix."""

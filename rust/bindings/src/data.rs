@@ -5,6 +5,8 @@ use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyA
 use pyo3::prelude::*;
 use rayon::prelude::*;
 use replicafit_core::data::{self, DenseBlock, Uncertainties};
+use replicafit_core::random::{normal, stream};
+use std::sync::Arc;
 
 pub type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
@@ -54,7 +56,7 @@ impl Covariance {
 }
 
 #[pyclass(frozen)]
-pub struct Sampler(pub data::Sampler);
+pub struct Sampler(pub Arc<data::Sampler>);
 
 #[pymethods]
 impl Sampler {
@@ -79,7 +81,7 @@ impl Sampler {
                 experiment_names,
             )
         };
-        run(py, None, sampler).map(Self)
+        run(py, None, sampler).map(Arc::new).map(Self)
     }
 
     /// The replicas' values, or their normalisation factors.
@@ -112,7 +114,31 @@ impl Sampler {
     }
 }
 
+/// Keyed standard normal numbers, `count` for each replica.
+#[pyfunction]
+fn normals<'py>(
+    py: Python<'py>,
+    seed: u64,
+    numbers: Vec<u64>,
+    key: (String, String),
+    count: usize,
+) -> PyResult<Matrix<'py>> {
+    let drawn = crate::run::zeros(py, numbers.len(), count)?;
+    for (mut row, number) in drawn
+        .readwrite()
+        .as_array_mut()
+        .rows_mut()
+        .into_iter()
+        .zip(numbers)
+    {
+        let mut draws = stream(seed, number, &key.0, &key.1);
+        row.map_inplace(|value| *value = normal(&mut draws));
+    }
+    Ok(drawn)
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(normals, module)?)?;
     module.add("DENSE_LIMIT", data::DENSE_LIMIT)?;
     module.add_class::<Covariance>()?;
     module.add_class::<Sampler>()

@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use replicafit_core::{Control, Error};
 use std::cell::Cell;
@@ -107,24 +108,19 @@ pub fn zeros(
         .cast_into()?)
 }
 
-/// Runs a job that finishes its items one by one, and hands them to `receive` as they come.
-/// Those that were finished before an interrupt are handed over too.
+/// Runs a job that finishes its items one by one, and hands lists of them to `receive` as they
+/// come. Those that were finished before an interrupt are handed over too.
 pub fn run_streaming<T: Send>(
-    py: Python,
     threads: Option<usize>,
+    receive: Bound<PyAny>,
+    convert: fn(Python, T) -> PyResult<Bound<PyDict>>,
     job: impl FnOnce(&Control, &(dyn Fn(T) + Sync)) -> replicafit_core::Result<()> + Send,
-    mut receive: impl FnMut(Python, Vec<T>) -> PyResult<()> + Send,
 ) -> PyResult<()> {
-    let (sender, receiver) = mpsc::channel();
-    let finished = std::sync::Mutex::new(receiver);
-    let mut drain = |py: Python| {
-        receive(
-            py,
-            finished
-                .lock()
-                .map(|f| f.try_iter().collect())
-                .unwrap_or_default(),
-        )
+    let (py, receive) = (receive.py(), receive.unbind());
+    let (sender, finished) = mpsc::channel();
+    let mut drain = move |py: Python| {
+        let items: PyResult<Vec<_>> = finished.try_iter().map(|item| convert(py, item)).collect();
+        receive.call1(py, (items?,)).map(drop)
     };
     let job = move |control: &Control| job(control, &|item| drop(sender.send(item)));
     let outcome = run_watched(py, threads, job, &mut drain);

@@ -11,6 +11,7 @@ use crate::simd::{Real, Tile};
 use crate::{Control, Result};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Col, Mat, Par};
 use pulp::Simd;
 
@@ -23,7 +24,17 @@ pub struct Walker<'a> {
     pub steps: usize,
 }
 
-impl Walker<'_> {
+impl<'a> Walker<'a> {
+    pub fn new(anchor: Vec<f64>, width: &'a [f64]) -> Self {
+        Self {
+            anchor,
+            width,
+            moved: vec![0.0; width.len()],
+            damping: 1.0,
+            steps: 0,
+        }
+    }
+
     pub fn weights<T: Real>(&self, moved: &[f64]) -> Vec<T> {
         (0..moved.len())
             .map(|p| T::of(self.anchor[p] + self.width[p] * moved[p]))
@@ -46,7 +57,7 @@ pub struct Descent<'a, S: Simd, T: Real> {
     at: Linearisation<S, T>,
     scratch: Scratch<S, T>,
     /// In units of the prior's widths.
-    pub curvature: Mat<T>,
+    curvature: Mat<T>,
     factor: Mat<T>,
     stack: MemBuffer,
 }
@@ -154,6 +165,25 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
             Default::default(),
         )
         .is_ok()
+    }
+
+    /// The trace of `H / (1 + H)` and `ln det(1 + H)`, for the last curvature H.
+    pub fn occam(&mut self) -> (f64, f64) {
+        // Rounding can leave a very stiff matrix with eigenvalues below -1.
+        let Some(ridge) = (0..30)
+            .map(|power| 4f64.powi(power))
+            .find(|ridge| self.factorise(ridge - 1.0))
+        else {
+            return (0.0, 0.0);
+        };
+        let size = self.factor.nrows();
+        let mut inverse = Mat::zeros(size, size);
+        invert_lower_triangular(inverse.as_mut(), self.factor.as_ref(), Par::Seq);
+        let diagonal = (0..size).map(|p| Into::<f64>::into(self.factor[(p, p)]));
+        (
+            size as f64 - ridge * inverse.squared_norm_l2().into(),
+            diagonal.map(|d| 2.0 * d.ln()).sum(),
+        )
     }
 
     /// Sets `to` a Newton step beyond `from`, with the Jacobian at the walker's own place.

@@ -1,0 +1,3 @@
+from replicafit.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""An ensemble as an archive. docs/archive.md is the specification."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from replicafit._typing import Array, PathLike
+from replicafit.archive import container, plans
+from replicafit.archive.container import expect
+from replicafit.basis import Basis
+from replicafit.ensemble import Ensemble
+from replicafit.error_kinds import ErrorKind, Replicas
+from replicafit.networks import Networks, NetworksSpec
+from replicafit.settings import Spec
+from replicafit.training.record import Training
+
+BASES: dict[str, type[Basis]] = {"networks": Networks}
+RECORD = "record_"
+
+
+class TrainingSpec(Spec):
+    plan: plans.PlanSpec
+    missing: tuple[int, ...]
+
+
+class EnsembleManifest(container.Manifest):
+    kind: Annotated[ErrorKind, Field(discriminator="name")]
+    basis: NetworksSpec
+    training: TrainingSpec | None
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of the manifest, as it is shipped in manifest.schema.json."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | EnsembleManifest.model_json_schema()
+
+
+def save(ensemble: Ensemble, path: PathLike) -> None:
+    basis, arrays = ensemble.basis.to_archive()
+    fields: dict[str, Any] = {"kind": ensemble.kind, "basis": basis, "training": None}
+    if ensemble.mixing is not None:
+        arrays["mixing"] = ensemble.mixing
+    if training := ensemble.training:
+        plan, data = plans.encode(training.plan)
+        fields["training"] = TrainingSpec(plan=plan, missing=training.missing)
+        arrays |= data | {RECORD + name: column for name, column in training.records.items()}
+    container.write(path, EnsembleManifest, fields, arrays)
+
+
+def _decode_training(spec: TrainingSpec, arrays: Mapping[str, Array], replicas: int) -> Training:
+    plan = plans.decode(spec.plan, arrays)
+    numbers = expect(arrays, RECORD + "number", "<i8", replicas)
+    if (np.diff(numbers, prepend=0) <= 0).any():
+        raise ValueError("the replicas' numbers do not rise from 1 or above")
+    records = {
+        name: expect(arrays, RECORD + name, dtype, replicas, *shape)
+        for name, (dtype, shape) in sorted(Training.columns(plan).items())
+    }
+    return Training(plan, records, spec.missing)
+
+
+def load(path: PathLike) -> Ensemble:
+    with container.reading(path, EnsembleManifest) as (manifest, arrays):
+        basis = BASES[manifest.basis.type].from_archive(manifest.basis, arrays)
+        mixing = expect(arrays, "mixing", "<f8", None, basis.size) if "mixing" in arrays else None
+        training = None
+        if manifest.training:
+            fitted = manifest.kind == Replicas() and mixing is None
+            if not fitted or manifest.training.plan.networks != manifest.basis:
+                raise ValueError("the training record does not match the members")
+            training = _decode_training(manifest.training, arrays, basis.size)
+        return Ensemble(basis, manifest.kind, mixing, training)

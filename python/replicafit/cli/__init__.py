@@ -1,0 +1,37 @@
+"""The `replicafit` command."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from replicafit import __version__
+from replicafit.cli import ensembles, fit
+from replicafit.errors import ReplicafitError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (fit.fit, ensembles.info, ensembles.predict, ensembles.merge, ensembles.extend):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """From measurements with correlated errors to a function with a faithful uncertainty."""
+    if version:
+        print(__version__)
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+    try:
+        app()
+    except (ReplicafitError, OSError, MemoryError) as error:
+        sys.exit(f"error: {error}")

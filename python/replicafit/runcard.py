@@ -1,0 +1,61 @@
+"""A runcard: the arguments of `fit`, written as YAML."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, field_validator
+
+from replicafit._typing import PathLike
+from replicafit.arguments import parse_replicas
+from replicafit.ensemble import Ensemble
+from replicafit.errors import ArgumentError, FormatError
+from replicafit.methods import GaussNewton, Method
+from replicafit.model import Model
+from replicafit.readers.request import DataRequest
+from replicafit.settings import Settings
+from replicafit.training.fit import fit
+
+
+class Runcard(Settings):
+    data: DataRequest = Field(default_factory=DataRequest)
+    replicas: int | str = 1000
+    """How many, or `FIRST-LAST`."""
+    seed: int = 1
+    training_seed: int | None = None
+    fluctuate: bool = True
+    method: Method = Field(default_factory=GaussNewton)
+    model: Model | None = None
+    models: dict[str, Model] | None = None
+    """In place of `model`, one for each function."""
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _by_name(cls, method: Any) -> Any:
+        return {"name": method} if isinstance(method, str) else method
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Runcard":
+        try:
+            fields = yaml.safe_load(Path(path).read_bytes()) or {}
+            if not isinstance(fields, dict):
+                raise ArgumentError("a runcard is a mapping of options, such as `replicas: 100`")
+            return cls(**{str(key): value for key, value in fields.items()})
+        except (yaml.YAMLError, ArgumentError) as error:
+            raise FormatError(f"{path}: {error}") from None
+
+    def run(self, folder: PathLike = ".", **options: Any) -> Ensemble:
+        """Fit, with the data's paths taken from `folder`. The options go to `fit`."""
+        if self.model and self.models:
+            raise ArgumentError("a runcard has model or models, not both")
+        replicas = parse_replicas(self.replicas)
+        return fit(
+            self.data.load(Path(folder)),
+            replicas,
+            self.seed,
+            method=self.method,
+            model=self.model or self.models,
+            training_seed=self.training_seed,
+            fluctuate=self.fluctuate,
+            **options,
+        )

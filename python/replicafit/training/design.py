@@ -1,0 +1,292 @@
+"""The networks and priors that a data set allows, for the calibration to choose among."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from pydantic import ValidationError
+
+from replicafit import _core
+from replicafit._typing import Floats
+from replicafit.data import Dataset
+from replicafit.errors import ArgumentError, DataError
+from replicafit.model import Model, parse_feature, parse_prefactor
+from replicafit.networks import Activation, Feature, Function, Link
+from replicafit.settings import explain
+from replicafit.training import presets
+from replicafit.training.frontier import enclose
+
+
+def K(n, d):
+    return float(os.environ.get(n, d))
+
+
+# Features span this much on each side of zero, as a uniform variable of unit variance does.
+HALF_RANGE = 3**0.5
+# An input may be taken by its logarithm if it spans this ratio; the values likewise.
+LOG_SPAN = 5.0
+ROUGHNESS_RANGE = (0.05, 100.0)
+SEARCHED_WEIGHTS = 700
+LINEAR_WIDTH = 100.0
+
+
+def rounded(number: float, unit: float) -> float:
+    """To four digits of `unit`, so that the last bits of a machine's logarithm do not matter."""
+    return round(float(number), 3 - int(np.floor(np.log10(unit))))
+
+
+def scale_feature(feature: Feature, data: Dataset, half_range: float = HALF_RANGE) -> Feature:
+    if feature.log:
+        problem = f"{feature} needs {feature.input} > 0"
+        data.contents.refuse(data.inputs[feature.input] <= 0, problem)
+    values = feature(data.inputs)
+    scale = np.ptp(values) / (2 * half_range) or abs(values[0]) or 1.0
+    centre = (values.max() + values.min()) / 2
+    return feature.model_copy(
+        update={"centre": rounded(centre, scale), "scale": rounded(scale, scale)}
+    )
+
+
+def make_function(data: Dataset, **fields: object) -> Function:
+    """A function, once it is found to have a value at every point of the data."""
+    try:
+        function = Function.model_validate({"planes": (), **fields})
+    except ValidationError as error:
+        raise ArgumentError(f"Model: {explain(error)}") from None
+    if problem := function.undefined(data.inputs):
+        raise DataError(f"{data.contents.place(problem[0])}: {problem[1]}")
+    return function
+
+
+def with_frontier(function: Function, data: Dataset) -> Function:
+    planes = enclose(function.features, function.feature_values(data.inputs))
+    return function.model_copy(update={"planes": planes})
+
+
+def terms(data: Dataset, functions: tuple[Function, ...]) -> list[_core.Term]:
+    return [
+        (
+            f.network(),
+            f.feature_values(data.inputs),
+            f.factors(data.inputs) * data.coefficients[f.name],
+        )
+        for f in functions
+    ]
+
+
+def unlink(link: Link, values: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """Values and errors as they are before the link, with doubtful ones kept above zero."""
+    if link == "linear":
+        return values, errors
+    if link == "sinh":
+        return np.arcsinh(values), errors / np.hypot(1, values)
+    values = np.maximum(values, errors / 2)
+    if link == "exp":
+        return np.log(values), errors / values
+    slopes = -np.expm1(-values)
+    return values + np.log(slopes), errors / slopes
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One network and prior for one function."""
+
+    features: tuple[str, ...]
+    link: Link
+    activation: Activation
+    deep: bool = False
+    capacity: int = 0
+    """Each step adds half as many units again."""
+    roughness: float = 1.0
+    """The width of the first layer's weights: about the inverse of a correlation length."""
+    stretch: tuple[float, ...] = ()
+    """A factor on the roughness for each feature."""
+    amplitude: float = 1.0
+    """A factor on the width of the output's weights."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """The choices that are open for one function."""
+
+    data: Dataset
+    name: str
+    model: Model
+    known: bool
+    """Whether it has a preset, which leaves only the roughness to choose."""
+
+    @classmethod
+    def of(cls, data: Dataset, name: str, model: Model) -> Design:
+        if not data.coefficients[name].any():
+            raise DataError(f"no point measures {name}: all its coefficients are zero")
+        if model.positive and model.link in ("linear", "sinh"):
+            raise ArgumentError(f"Model: a {model.link} link cannot be positive")
+        known = presets.is_structure_function(data, name)
+        return cls(data, name, model.over(presets.preset(data, name)), known)
+
+    @cached_property
+    def _bare(self) -> Function:
+        return make_function(
+            self.data,
+            name=self.name,
+            features=[Feature(input=name) for name in self.data.inputs],
+            layers=(),
+            activation="tanh",
+            link="linear",
+            scale=1.0,
+            prefactor=parse_prefactor(self.model.prefactor or "", self.data.inputs),
+            domain=presets.domain(self.data, self.name),
+        )
+
+    @cached_property
+    def direct(self) -> tuple[Floats, Floats, Floats]:
+        """The points that measure the function, and its values and errors there.
+
+        With several functions, this takes each for the whole of the measurement.
+        """
+        factors = self._bare.factors(self.data.inputs) * self.data.coefficients[self.name]
+        shared = len(self.data.coefficients) > 1
+        points = np.flatnonzero(np.abs(factors) > (0.3 * np.abs(factors).max() if shared else 0))
+        if len(points) == 0:
+            raise DataError(f"the prefactor of {self.name} is zero at every point")
+        values, errors = self.data.values[points], self.data.errors[points]
+        return points, values / factors[points], errors / np.abs(factors[points])
+
+    def links(self) -> list[Link]:
+        if self.model.link:
+            return [self.model.link]
+        _, values, errors = self.direct
+        sizes = np.maximum(np.abs(values), errors)
+        # The values tell a link only if they are this function's alone.
+        wide = sizes.max() > LOG_SPAN * sizes.min() and len(self.data.coefficients) == 1
+        if self.model.positive:
+            return ["softplus", "exp"] if wide and not self.known else ["softplus"]
+        if self.known or not wide:
+            return ["linear"]
+        # No sign is assumed unless nearly every point shows it.
+        clear = (values > -errors).all() and np.mean(values > 2 * errors) > 0.9
+        return ["linear", "exp" if clear and self.model.positive is None else "sinh"]
+
+    def _feature_options(self) -> list[list[str]]:
+        """For each input, the ways in which it may enter, the likelier first."""
+        options = []
+        for name, values in self.data.inputs.items():
+            low, middle, high = np.quantile(values, [0, 0.5, 1])
+            if low > 0 and high > LOG_SPAN * low:
+                even = abs(middle - (low + high) / 2) / (high - low)
+                even_in_log = abs(np.log(middle / np.sqrt(low * high))) / np.log(high / low)
+                options.append([name, f"log({name})"][:: 1 if even < even_in_log else -1])
+            else:
+                options.append([name])
+        return options
+
+    def starts(self) -> list[Choice]:
+        """One choice of each family."""
+        features = self.model.features or tuple(ways[0] for ways in self._feature_options())
+        families: list[tuple[Activation, bool]] = [
+            ("tanh", True),
+            ("sin", False),
+            ("gaussian", False),
+        ]
+        if self.model.activation or self.model.layers == ():
+            families = [(self.model.activation or "tanh", True)]
+        stretch = (1.0,) * len(features)
+        return [
+            Choice(features, link, activation, deep, stretch=stretch)
+            for link in self.links()
+            for activation, deep in families
+        ]
+
+    def roughened(self, choice: Choice, factor: float) -> Choice | None:
+        roughness = float(f"{choice.roughness * factor:.3g}")
+        allowed = ROUGHNESS_RANGE[0] <= roughness <= ROUGHNESS_RANGE[1] and self.model.layers != ()
+        return replace(choice, roughness=roughness) if allowed else None
+
+    def neighbours(self, choice: Choice) -> Iterator[Choice | None]:
+        """Choices one step away."""
+        if self.model.layers == ():
+            return
+        yield from (self.roughened(choice, factor) for factor in (1.5, 1 / 1.5))
+        if self.model.layers is None:
+            larger = replace(choice, capacity=choice.capacity + 1)
+            yield larger if self.function(larger).weights <= SEARCHED_WEIGHTS else None
+        for factor in (2.5, 0.4):
+            if 0.02 < choice.amplitude * factor < 100:
+                yield replace(choice, amplitude=float(f"{choice.amplitude * factor:.3g}"))
+        for index, stretch in enumerate(choice.stretch if len(choice.stretch) > 1 else ()):
+            for new in (stretch * 2, stretch / 2):
+                changed = (*choice.stretch[:index], new, *choice.stretch[index + 1 :])
+                yield replace(choice, stretch=changed) if 0.01 < new < 20 else None
+        for index, ways in enumerate([] if self.model.features else self._feature_options()):
+            for way in set(ways) - {choice.features[index]}:
+                features = (*choice.features[:index], way, *choice.features[index + 1 :])
+                yield replace(choice, features=features)
+
+    def _layers(self, choice: Choice) -> tuple[int, ...]:
+        if self.model.layers is not None:
+            return self.model.layers
+        growth, inputs = 1.5**choice.capacity, min(len(choice.features), 4)
+        if choice.deep:
+            return round((6 + 2 * inputs) * growth), round(6 * growth**0.5)
+        return (round((8 + 8 * inputs) * growth),)
+
+    def _output(self, link: Link) -> tuple[float, float, float]:
+        """The function's scale, and the centre and the spread of the network's output."""
+        if self.known and link != "exp":
+            return {"FL": 0.2, "xF3": 0.5}.get(self.name, 1.0), 0.0, 1.0
+        _, values, errors = self.direct
+        sizes = np.maximum(np.abs(values), errors)
+        scale = {
+            "linear": max(np.std(values), np.median(errors)),
+            "softplus": np.sqrt(np.mean(sizes**2)),
+            "exp": np.exp(np.mean(np.log(sizes))),
+            "sinh": np.quantile(np.maximum(sizes, 3 * errors), 0.05),
+        }[link]
+        if link == "linear" and len(self.data.coefficients) > 1:
+            return rounded(*[np.sqrt(np.mean(sizes**2))] * 2), 0.0, 1.0
+        scale = rounded(scale, scale)
+        outputs, errors = unlink(link, values / scale, errors / scale)
+        spread = max(np.std(outputs), np.median(errors))
+        return scale, rounded(np.mean(outputs), spread), rounded(spread, spread)
+
+    def function(self, choice: Choice) -> Function:
+        features = [parse_feature(text, self.data.inputs) for text in choice.features]
+        fields = dict(self._bare) | {
+            "features": [scale_feature(feature, self.data) for feature in features],
+            "layers": self._layers(choice),
+            "activation": choice.activation,
+            "link": choice.link,
+            "scale": self._output(choice.link)[0],
+        }
+        return make_function(self.data, **fields)
+
+    def prior(self, choice: Choice, function: Function) -> tuple[Floats, Floats]:
+        """The mean and the width of each weight."""
+        _, centre, spread = self._output(choice.link)
+        first = choice.roughness * np.array(choice.stretch) / np.sqrt(len(choice.stretch))
+        layers = []
+        for index, (fan_in, units) in enumerate(function.shapes):
+            weight: Floats | float
+            if not function.layers:
+                weight = bias = LINEAR_WIDTH * spread
+            elif index == len(function.layers):
+                weight, bias = K("OW", 2) * choice.amplitude * spread / np.sqrt(fan_in), 2 * spread
+            elif index > 0:
+                weight, bias = (choice.roughness if self.known else 1.0) / np.sqrt(fan_in), 1.0
+            elif choice.activation == "sin":
+                weight, bias = first, np.pi
+            else:
+                # The units' bends are spread over the data, however sharp they are.
+                weight, bias = (
+                    first,
+                    1.0
+                    if self.known
+                    else np.hypot(K("B0", 0.7), K("B1", 1.2) * np.linalg.norm(first)),
+                )
+            layers.append(np.tile(np.append(np.broadcast_to(weight, fan_in), bias), units))
+        width = np.concatenate(layers)
+        return np.append(np.zeros(len(width) - 1), centre), width

@@ -1,0 +1,55 @@
+"""What the two methods have in common: make a plan, train replicas, gather them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from replicafit import _core
+from replicafit._typing import Record, Train
+from replicafit.data import Dataset
+from replicafit.ensemble import Ensemble
+from replicafit.errors import DataError
+from replicafit.methods import Genetic
+from replicafit.networks import Networks
+from replicafit.training import gauss_newton, genetic
+from replicafit.training.calibration import calibrate
+from replicafit.training.plan import FitSettings, Plan
+from replicafit.training.record import Training
+
+
+def make_plan(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
+    if isinstance(settings.method, Genetic):
+        return genetic.make_plan(data, settings)
+    return calibrate(data, settings, threads)
+
+
+def prepare(plan: Plan) -> Train:
+    return (genetic if isinstance(plan.settings.method, Genetic) else gauss_newton).prepare(plan)
+
+
+def gather(plan: Plan, records: Iterable[Record], asked: Iterable[int] = ()) -> Ensemble:
+    ordered = sorted(records, key=lambda record: record["number"])
+    columns = {key: np.array([record[key] for record in ordered]) for key in sorted(ordered[0])}
+    weights, numbers = columns.pop("weights"), columns["number"].tolist()
+    if not np.isfinite(columns["chi2"]).all():
+        failed = numbers[int(np.argmin(np.isfinite(columns["chi2"])))]
+        raise DataError(f"the training of replica {failed} diverged; try lower learning rates")
+    parameters, start = [], 0
+    for index, function in enumerate(plan.networks.functions):
+        key = ("frontier", function.name)
+        frontier = _core.normals(plan.settings.training_seed, numbers, key, len(function.planes))
+        frontier *= plan.prior.frontier[index] if plan.prior else 0.0
+        parameters.append(np.hstack([weights[:, start : start + function.weights], frontier]))
+        start += function.weights
+    training = Training(plan, columns, tuple(sorted(set(asked) - set(numbers))))
+    return Ensemble(Networks(plan.networks, tuple(parameters)), training=training)
+
+
+def scatter(ensemble: Ensemble) -> list[Record]:
+    """The records that `gather` made an ensemble from."""
+    training, basis = ensemble.fitted(), ensemble.basis
+    assert isinstance(basis, Networks)
+    parts = zip(basis.spec.functions, basis.parameters, strict=True)
+    columns = {"weights": np.hstack([rows[:, : f.weights] for f, rows in parts])}
+    columns |= training.records
+    return [{key: column[k] for key, column in columns.items()} for k in range(basis.size)]

@@ -1,0 +1,168 @@
+"""The main job: from a data set to an ensemble."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import closing
+from typing import Any
+
+from replicafit._typing import PathLike, Record, Train
+from replicafit.arguments import ReplicaChoice, replica_numbers, thread_count, whole_number
+from replicafit.data import Dataset
+from replicafit.ensemble import Ensemble
+from replicafit.errors import ArgumentError
+from replicafit.methods import GaussNewton, Genetic
+from replicafit.model import ModelChoice
+from replicafit.progress import progress_bar
+from replicafit.training import engine
+from replicafit.training.checkpoint import Checkpoint
+from replicafit.training.distribute import AnyExecutor, check_executor, spread
+from replicafit.training.plan import FitSettings, Plan
+from replicafit.training.presets import models_by_function
+
+# Enough to fill the genetic method's vector lanes, and to outweigh a scheduler's overhead.
+REPLICAS_PER_TASK = 16
+
+
+class FitInterrupted(KeyboardInterrupt):
+    """Ctrl-C during a fit. `partial` holds the replicas that were finished, if any were."""
+
+    def __init__(self, partial: Ensemble | None = None) -> None:
+        super().__init__(
+            f"{len(partial)} replicas were finished. They are in this exception's .partial, "
+            "which in a notebook is sys.last_value.partial."
+            if partial
+            else "no replica was finished"
+        )
+        self.partial = partial
+
+
+def fit_settings(
+    data: Dataset,
+    method: GaussNewton | Genetic | None,
+    model: ModelChoice,
+    seed: int,
+    training_seed: int | None = None,
+    fluctuate: bool = True,
+) -> FitSettings:
+    if not isinstance(data, Dataset):
+        raise ArgumentError(f"the data must be a Dataset, not {type(data).__name__}; see read_data")
+    if not isinstance(method, GaussNewton | Genetic | None):
+        raise ArgumentError(f"method must be rf.GaussNewton() or rf.Genetic(), not {method!r}")
+    return FitSettings(
+        method=method or GaussNewton(),
+        model=models_by_function(data, model),
+        seed=whole_number("seed", seed, 0),
+        training_seed=whole_number(
+            "training_seed", seed if training_seed is None else training_seed, 0
+        ),
+        fluctuate=fluctuate,
+    )
+
+
+def _train_batch(train: Train, batch: tuple[list[int], int]) -> list[Record]:
+    records: list[Record] = []
+    train(*batch, records.extend)
+    return records
+
+
+def _complete(
+    plan: Plan,
+    numbers: list[int],
+    finished: Iterable[Record],
+    threads: int | None,
+    executor: AnyExecutor | None,
+    store: Checkpoint | None,
+    bar: Any,
+) -> Ensemble:
+    """Train those of the numbered replicas that are not yet finished."""
+    wanted = set(numbers)
+    records = {int(record["number"]): record for record in finished if record["number"] in wanted}
+    pending = [number for number in numbers if number not in records]
+
+    def receive(batch: list[Record]) -> None:
+        records.update((record["number"], record) for record in batch)
+        if store:
+            store.add(batch)
+        bar.update(len(batch))
+
+    bar.set_description("training")
+    bar.reset(len(pending))
+    try:
+        if executor is None:
+            engine.prepare(plan)(pending, threads, receive)
+        else:
+            size = REPLICAS_PER_TASK * (threads or 1)
+            tasks = [(pending[i : i + size], threads or 1) for i in range(0, len(pending), size)]
+            with closing(spread(executor, engine.prepare, plan, _train_batch, tasks)) as batches:
+                for batch in batches:
+                    receive(batch)
+    except KeyboardInterrupt:
+        partial = engine.gather(plan, records.values(), numbers) if records else None
+        raise FitInterrupted(partial) from None
+    finally:
+        if store:
+            store.flush()
+    return engine.gather(plan, records.values())
+
+
+def fit(
+    data: Dataset,
+    replicas: ReplicaChoice = 1000,
+    seed: int = 1,
+    *,
+    method: GaussNewton | Genetic | None = None,
+    model: ModelChoice = None,
+    training_seed: int | None = None,
+    fluctuate: bool = True,
+    threads: int | None = None,
+    executor: AnyExecutor | None = None,
+    checkpoint: PathLike | None = None,
+    progress: bool | None = None,
+) -> Ensemble:
+    """Train one network on each Monte Carlo replica of the data.
+
+    Args:
+        replicas: How many, or a range of their numbers, which count from 1.
+        seed: Of the data replicas, and of the training unless `training_seed` is given.
+        method: `GaussNewton()` by default, or the paper's `Genetic()`.
+        model: Overrides of the default model, or a dictionary of them by function.
+        fluctuate: If false, every network is trained on the central data.
+        threads: By default all cores, or with an executor one for each task.
+        executor: A `dask.distributed` client or a `concurrent.futures` executor.
+        checkpoint: A folder for finished replicas. A fit resumes from what it finds there.
+        progress: Whether to show a bar. By default it shows in a terminal and in Jupyter.
+
+    A replica is the same whatever the threads, the executor and the other replicas.
+    """
+    settings = fit_settings(data, method, model, seed, training_seed, fluctuate)
+    numbers, threads = replica_numbers(replicas), thread_count(threads)
+    check_executor(executor)
+    store = None if checkpoint is None else Checkpoint(checkpoint)
+    with progress_bar(progress, "choosing the model", len(numbers), "replica") as bar:
+        if store and (resumed := store.resume(data, settings)):
+            plan, finished = resumed
+        else:
+            plan, finished = engine.make_plan(data, settings, threads), []
+            if store:
+                store.begin(plan)
+        return _complete(plan, numbers, finished, threads, executor, store, bar)
+
+
+def extend(
+    ensemble: Ensemble,
+    replicas: ReplicaChoice,
+    *,
+    threads: int | None = None,
+    executor: AnyExecutor | None = None,
+    progress: bool | None = None,
+) -> Ensemble:
+    """The ensemble with those of `replicas` that it lacks: `extend(ensemble, 2000)` has 1 to 2000."""
+    training = ensemble.fitted()
+    numbers = sorted({*replica_numbers(replicas), *training.numbers.tolist()})
+    check_executor(executor)
+    with progress_bar(progress, "training", len(numbers), "replica") as bar:
+        finished = engine.scatter(ensemble)
+        return _complete(
+            training.plan, numbers, finished, thread_count(threads), executor, None, bar
+        )

@@ -1,0 +1,68 @@
+"""Sets up the Gauss-Newton trainer for given networks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from replicafit import _core
+from replicafit._typing import Floats, Train
+from replicafit.data import Dataset
+from replicafit.networks import Function
+from replicafit.training.design import terms, unlink
+from replicafit.training.plan import Plan
+
+ATTEMPTS = 8
+WARM_UP_POINTS = 500
+
+
+def thinned(data: Dataset, points: int) -> Dataset:
+    """At most `points` of the data, by a rule that no grid of inputs is in step with."""
+    if len(data) <= points:
+        return data
+    return data[np.sort(np.argsort(np.arange(len(data)) * (5**0.5 - 1) / 2 % 1)[:points])]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Data whose multiplicative errors scale with t0, which keeps the fit unbiased."""
+
+    data: Dataset
+    t0: Floats
+
+    @cached_property
+    def sampler(self) -> _core.Sampler:
+        return self.data.sampler(self.t0)
+
+    @cached_property
+    def covariance(self) -> _core.Covariance:
+        return self.data.factorise(self.t0)
+
+    def trainer(self, functions: tuple[Function, ...]) -> _core.GaussNewton:
+        steep = len(functions) == 1 and functions[0].link in ("exp", "sinh")
+        warm_up = self._before_link(functions[0]) if steep else None
+        return _core.GaussNewton(
+            self.sampler, self.covariance, terms(self.data, functions), warm_up
+        )
+
+    def _before_link(self, function: Function) -> _core.GaussNewton:
+        """A network that starts decades off barely moves; in the logarithm it is at ease."""
+        factors = function.factors(self.data.inputs) * self.data.coefficients[function.name]
+        data = thinned(self.data[factors != 0], WARM_UP_POINTS)
+        factors = function.factors(data.inputs) * data.coefficients[function.name]
+        values, errors = unlink(function.link, data.values / factors, data.errors / np.abs(factors))
+        rough = Dataset(data.inputs, values, np.hypot(errors, 0.02), name=function.name)
+        bare = function.model_copy(update={"link": "linear", "scale": 1.0, "prefactor": ()})
+        return Problem(rough, values).trainer((bare,))
+
+
+def prepare(plan: Plan) -> Train:
+    assert plan.prior is not None and plan.t0 is not None
+    trainer = Problem(plan.data, plan.t0).trainer(plan.networks.functions)
+    prior, retraining = (
+        (list(plan.prior.mean), list(plan.prior.width)),
+        (plan.prior.limit, ATTEMPTS),
+    )
+    return lambda numbers, threads, receive: trainer.train(
+        prior, numbers, plan.settings.seeds, retraining, threads, receive
+    )

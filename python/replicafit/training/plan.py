@@ -1,0 +1,58 @@
+"""Everything that training needs, so that any process can train any replica."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from replicafit._typing import Floats
+from replicafit.data import Dataset
+from replicafit.methods import Method
+from replicafit.model import Model
+from replicafit.networks import NetworksSpec
+from replicafit.settings import Spec
+
+
+class FitSettings(Spec):
+    """What the user chose."""
+
+    method: Method
+    model: dict[str, Model]
+    seed: int = Field(ge=0, lt=2**63)
+    training_seed: int = Field(ge=0, lt=2**63)
+    fluctuate: bool
+    """Whether each replica has its own Monte Carlo data, or all have the data themselves."""
+
+    @property
+    def seeds(self) -> tuple[int | None, int]:
+        return self.seed if self.fluctuate else None, self.training_seed
+
+
+class Prior(Spec):
+    """What the data chose for the Gauss-Newton method."""
+
+    mean: tuple[float, ...]
+    width: tuple[float, ...]
+    """Of each weight of each network, in order."""
+    frontier: tuple[float, ...]
+    """For each function, the width of its frontier units' weights."""
+    roughness: tuple[float, ...]
+    """For each function, the scale of its first layer's widths."""
+    limit: float
+    """A replica whose chi2 against the central data ends above this is trained again."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    data: Dataset
+    settings: FitSettings
+    networks: NetworksSpec
+    prior: Prior | None = None
+    t0: Floats | None = None
+    """The prediction with which multiplicative errors scale."""
+
+    def conflict(self, data: Dataset, settings: FitSettings) -> str | None:
+        """What keeps this plan's replicas from standing beside those of another fit."""
+        if self.data.fingerprint != data.fingerprint:
+            return "data"
+        differing = [key for key, value in self.settings if getattr(settings, key) != value]
+        return f"settings ({', '.join(differing)})" if differing else None

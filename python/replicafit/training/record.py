@@ -1,0 +1,97 @@
+"""How an ensemble was trained."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from replicafit._typing import Array, Floats, Integers
+from replicafit.arguments import describe_numbers
+from replicafit.methods import Genetic
+from replicafit.training.plan import Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    plan: Plan
+    records: Mapping[str, Array]
+    """Each has one row for each replica, in the order of their numbers."""
+    missing: tuple[int, ...] = ()
+    """The replicas that were asked for and not finished."""
+
+    def __post_init__(self) -> None:
+        for array in self.records.values():
+            array.flags.writeable = False
+
+    @staticmethod
+    def columns(plan: Plan) -> dict[str, tuple[str, tuple[int, ...]]]:
+        """The type of each record, and its shape for one replica."""
+        number, count = ("<f8", ()), ("<i8", ())
+        shared = {"number": count, "chi2": number}
+        if isinstance(method := plan.settings.method, Genetic):
+            weights = sum(function.weights for function in plan.networks.functions)
+            return shared | {"history": ("<f4", (len(method.history_marks()), weights))}
+        return shared | {
+            "central_chi2": number,
+            "penalty": number,
+            "determined": number,
+            "log_determinant": number,
+            "steps": count,
+            "attempts": count,
+            "converged": ("|b1", ()),
+        }
+
+    @property
+    def numbers(self) -> Integers:
+        return self.records["number"]
+
+    def data_replicas(self) -> Floats:
+        """The data that each replica was trained on, (replicas, points)."""
+        plan = self.plan
+        return plan.data.sampler(plan.t0).draw(plan.settings.seeds[0], self.numbers.tolist())
+
+    def table(self) -> pd.DataFrame:
+        """One row for each replica. Its chi2 is not divided by the number of points."""
+        import pandas as pd
+
+        columns = {name: column for name, column in self.records.items() if column.ndim == 1}
+        return pd.DataFrame(columns).set_index("number")
+
+    def cautions(self) -> list[str]:
+        cautions = []
+        if self.missing:
+            asked = len(self.numbers) + len(self.missing)
+            cautions.append(f"PARTIAL RESULT: {len(self.numbers)} of {asked} replicas were done.")
+        if self.plan.prior is not None:
+            poor = self.numbers[self.records["central_chi2"] > self.plan.prior.limit]
+            if len(poor):
+                which = describe_numbers(poor.tolist())
+                cautions.append(f"Replicas {which} stayed far above the others after retraining.")
+        if not self.plan.settings.fluctuate:
+            cautions.append("The data were not fluctuated: the spread lacks their uncertainty.")
+        if len(self.numbers) < 20:
+            cautions.append(f"With {len(self.numbers)} replicas the uncertainty is only rough.")
+        return cautions
+
+    def describe(self) -> str:
+        settings, prior = self.plan.settings, self.plan.prior
+        text = (
+            f"Replicas {describe_numbers(self.numbers.tolist())}, trained by the "
+            f"{settings.method.name} method with seed {settings.seed}"
+        )
+        if settings.training_seed != settings.seed:
+            text += f" and training seed {settings.training_seed}"
+        if prior is None:
+            return text + "."
+        return (
+            f"{text}. The data chose a prior of roughness "
+            f"{', '.join(f'{value:.2g}' for value in prior.roughness)}, and determine about "
+            f"{np.mean(self.records['determined']):.0f} of the {len(prior.width)} weights. "
+            f"{np.count_nonzero(self.records['attempts'] > 1)} replicas were retrained."
+        )
