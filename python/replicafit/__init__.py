@@ -1,6 +1,7 @@
 """From measurements with correlated errors to a function with a faithful uncertainty."""
 
+from replicafit import datasets
 from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
 
-__all__ = ["Asymmetric", "Dataset", "__version__", "combine"]
+__all__ = ["Asymmetric", "Dataset", "__version__", "combine", "datasets"]

@@ -1,0 +1,104 @@
+"""The inclusive DIS sets of the nnpdf-data package, whose files are read as data."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from replicafit._typing import Floats
+from replicafit.errors import ArgumentError
+from replicafit.readers.yaml_text import parse_documents
+
+UNCORRELATED_TYPES = ("UNCORR", "THEORYUNCORR")
+PRIVATE_TYPES = ("CORR", "THEORYCORR")
+
+
+@dataclass(frozen=True)
+class CommonData:
+    """One set. It is cached, so its arrays must not be changed. Errors are absolute."""
+
+    kinematics: dict[str, Floats]
+    values: Floats
+    uncorrelated: dict[str, Floats]
+    correlated: dict[str, Floats]
+    normalisation: dict[str, Floats]
+
+
+def _root() -> Path:
+    """The package is found but never imported: it is GPL, and needs the rest of NNPDF."""
+    spec = find_spec("nnpdf_data")
+    if spec is None or spec.origin is None:
+        raise ArgumentError("these data come from a package: pip install nnpdf-data")
+    return Path(spec.origin).parent / "commondata"
+
+
+def _load(path: Path) -> Any:
+    return parse_documents(path.read_text(encoding="utf-8"), str(path))[0]
+
+
+@lru_cache(maxsize=1)
+def inclusive_sets() -> tuple[str, ...]:
+    """The names of all the inclusive DIS sets."""
+    folders = sorted(folder.name for folder in _root().glob("*_[NC]C_*"))
+    return tuple(name for folder in folders for name in _observables(folder))
+
+
+def _observables(folder: str) -> dict[str, Any]:
+    if not (path := _root() / folder / "metadata.yaml").is_file():
+        return {}
+    return {
+        f"{folder}_{entry['observable_name']}": entry
+        for entry in _load(path)["implemented_observables"]
+        if entry["process_type"].startswith("DIS_")
+    }
+
+
+def _describe(name: str, variant: str | None) -> dict[str, Any]:
+    description: dict[str, Any] | None = _observables(name.rpartition("_")[0]).get(name)
+    if description is None:
+        similar = get_close_matches(name.upper(), inclusive_sets())
+        raise ArgumentError(
+            f"{name} is neither a file nor an inclusive DIS set of nnpdf-data"
+            + (f". Similar sets: {', '.join(similar)}" if similar else "")
+        )
+    variants = description.get("variants") or {}
+    if variant is not None:
+        if variant not in variants:
+            raise ArgumentError(f"{name} has no variant {variant!r}, only {[*variants]}")
+        description |= variants[variant]
+    if not description["data_uncertainties"]:
+        raise ArgumentError(
+            f"{name} has no errors until a variant is chosen: give variant=, one of {[*variants]}"
+        )
+    return description
+
+
+@lru_cache(maxsize=32)
+def read_commondata(name: str, variant: str | None = None) -> CommonData:
+    description, folder = _describe(name, variant), _root() / name.rpartition("_")[0]
+    bins = _load(folder / description["kinematics"]["file"])["bins"]
+    kinematics = {key: np.array([row[key]["mid"] for row in bins], float) for key in bins[0]}
+    if "xraw" in kinematics:  # NMC's `x` is only the label of a bin.
+        kinematics["x"] = kinematics.pop("xraw")
+    values = np.array(_load(folder / description["data_central"])["data_central"], float)
+    data = CommonData(kinematics, values, {}, {}, {})
+    for file in description["data_uncertainties"]:
+        table = _load(folder / file)
+        for key, definition in table["definitions"].items():
+            kind = definition["type"]
+            if kind == "SKIP":
+                continue
+            sizes = np.array([row[key] for row in table["bins"]], float)
+            if kind in UNCORRELATED_TYPES:
+                data.uncorrelated[key] = np.hypot(data.uncorrelated.get(key, 0), sizes)
+            else:
+                sources = (
+                    data.correlated if definition["treatment"] == "ADD" else data.normalisation
+                )
+                source = f"{name}_{key}" if kind in PRIVATE_TYPES else kind
+                sources[source] = sources.get(source, 0) + sizes
+    return data
