@@ -1,5 +1,6 @@
 """From measurements with correlated errors to a function with a faithful uncertainty."""
 
+from replicafit import datasets
 from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
 from replicafit.ensemble import Ensemble
@@ -35,6 +36,7 @@ __all__ = [
     "ReplicafitWarning",
     "__version__",
     "combine",
+    "datasets",
     "extend",
     "fit",
     "load",
