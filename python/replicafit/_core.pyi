@@ -38,6 +38,13 @@ class Network:
     ) -> Floats: ...
 
 def normals(seed: int, numbers: list[int], key: tuple[str, str], count: int) -> Floats: ...
+def occam(
+    covariance: Covariance,
+    functions: list[Term],
+    members: list[list[float]],
+    width: list[float],
+    threads: int | None,
+) -> list[tuple[float, float]]: ...
 
 class GaussNewton:
     def __init__(
@@ -57,19 +64,14 @@ class GaussNewton:
         receive: Callable[[list[Record]], None],
     ) -> None: ...
 
-class Genetic:
-    def __init__(
-        self,
-        sampler: Sampler,
-        covariance: Covariance,
-        functions: list[Term],
-        scaling: tuple[float, Floats, int],
-        schedule: dict[str, Any],
-    ) -> None: ...
-    def train(
-        self,
-        numbers: list[int],
-        seeds: tuple[int | None, int],
-        threads: int | None,
-        receive: Callable[[list[Record]], None],
-    ) -> None: ...
+def train_genetic(
+    sampler: Sampler,
+    functions: list[Term],
+    covariances: tuple[Covariance, list[Covariance]],
+    scaling: tuple[float, list[float]],
+    schedule: dict[str, Any],
+    seeds: tuple[int | None, int],
+    numbers: list[int],
+    threads: int | None,
+    receive: Callable[[list[Record]], None],
+) -> None: ...

@@ -25,14 +25,14 @@ class Genetic(Settings):
 
     Attributes:
         e1_cycles, e1_rate: On-line back-propagation on E1, eq. (10). A cycle is one data point.
-        e2_cycles, e2_rate: The same on E2, eq. (11). An epoch of length 0 is left out. With no
-            rate, the paper's 9e-9 is scaled by how precise the data are beside the paper's.
+        e2_cycles, e2_rate: The same on E2, eq. (11). An epoch of length 0 is left out. The default
+            rate is the paper's 9e-9 for a structure function, and else is scaled to the errors.
         momentum: Of both back-propagation epochs.
         weight_interval: Cycles between updates of the experiments' weights, eq. (15).
         dynamic_weights: Whether to update them at all.
         generations, mutants, survivors: Of the genetic epoch.
         mutation_rate: A mutation adds this times U(-1, 1) to one weight.
-        nested: The probabilities of a second mutation, and of a third and a fourth as well.
+        nested: The probabilities of at least one more mutation, and of two more.
         probabilistic_selection: Eq. (16). Without it the best mutants survive.
         objective: What the genetic epoch minimises: E3, eq. (12), or E2.
         snapshots: How many times in each epoch the history is recorded.

@@ -17,7 +17,7 @@ from replicafit._typing import Floats, Record
 from replicafit.data import Dataset
 from replicafit.errors import DataError
 from replicafit.networks import Function, NetworksSpec
-from replicafit.training.design import Choice, Design, K, with_frontier
+from replicafit.training.design import Choice, Design, K, terms, with_frontier
 from replicafit.training.gauss_newton import Problem, thinned
 from replicafit.training.plan import FitSettings, Plan, Prior
 
@@ -47,24 +47,25 @@ class Trial:
     chi2: float
     determined: float
     score: float
+    prediction: Floats
 
-    def outputs(self, data: Dataset, linked: bool) -> list[Floats]:
-        """Each function at the data, or its network's output, averaged over the pilots."""
-        outputs, start = [], 0
-        for f in self.functions:
-            weights = np.ascontiguousarray(self.weights[:, start : start + f.weights])
-            network = (f if linked else f.model_copy(update={"link": "linear"})).network()
-            factors = f.factors(data.inputs) if linked else np.ones(len(data))
-            values = network.evaluate(
-                f.frontier(), weights, f.feature_values(data.inputs), factors, None
-            )
-            outputs.append(values.mean(0))
-            start += f.weights
-        return outputs
 
-    def prediction(self, data: Dataset) -> Floats:
-        parts = zip(self.functions, self.outputs(data, linked=True), strict=True)
-        return np.sum([data.coefficients[f.name] * values for f, values in parts], axis=0)
+def _split(functions: tuple[Function, ...], weights: Floats) -> list[tuple[Function, Floats]]:
+    parts = np.split(weights, np.cumsum([f.weights for f in functions[:-1]], dtype=int), axis=1)
+    return list(zip(functions, map(np.ascontiguousarray, parts), strict=True))
+
+
+def _output(function: Function, weights: Floats, data: Dataset) -> Floats:
+    """The pilots' mean at the data."""
+    features, factors = function.feature_values(data.inputs), function.factors(data.inputs)
+    return (
+        function.network().evaluate(function.frontier(), weights, features, factors, None).mean(0)
+    )
+
+
+def _predict(functions: tuple[Function, ...], weights: Floats, data: Dataset) -> Floats:
+    parts = _split(functions, weights)
+    return np.sum([data.coefficients[f.name] * _output(f, w, data) for f, w in parts], axis=0)
 
 
 @dataclass
@@ -92,18 +93,33 @@ class Search:
             prior, numbers, (None, PILOT_SEED), (np.inf, 1), self.threads, records.extend
         )
         records.sort(key=lambda record: (record["chi2"], record["number"]))
-        limit = retraining_limit(records[0]["chi2"], max(records[0]["determined"], 0))
+        at_data = terms(self.problem.data, functions)
+        members = [record["weights"].tolist() for record in records]
+        measures = np.array(
+            _core.occam(self.problem.covariance, at_data, members, prior[1], self.threads)
+        )
+        limit = retraining_limit(records[0]["chi2"], max(measures[0, 0], 0))
         good = [record for record in records if record["chi2"] <= limit]
-        chi2, determined, penalty, logdet = (
-            float(np.mean([r[key] for r in good]))
-            for key in ("chi2", "determined", "penalty", "log_determinant")
+        chi2, penalty = (float(np.mean([r[key] for r in good])) for key in ("chi2", "penalty"))
+        determined, logdet = measures[: len(good)].mean(0).tolist()
+        weights = np.array([record["weights"] for record in good])
+        data = self.problem.data
+        prediction = _predict(functions, weights, data)
+        mean_chi2 = float(
+            np.sum(self.problem.covariance.whiten((prediction - data.values)[None]) ** 2)
         )
         if all(d.known for d in self.designs):
-            score = chi2 + K("PRICE", 3) * determined
+            score = mean_chi2 + K("PRICE", 2.5) * determined
+            score += sum(25 * max(np.log(c.roughness / 1.5) / np.log(RUNG), 0) for c in choices)
         else:
-            score = chi2 + K("GPRICE", 3) * determined + K("EV", 0) * (penalty + logdet)
+            score = (
+                mean_chi2
+                + K("IND", 1) * (chi2 - mean_chi2)
+                + K("GPRICE", -1) * determined
+                + K("EV", 1) * (penalty + logdet)
+                + K("WP", 0.02) * len(width)
+            )
         score += K("STUCK", 5) * (pilots - len(good))
-        weights = np.array([record["weights"] for record in good])
         if K("VERB", 0):
             print(
                 [
@@ -121,7 +137,9 @@ class Search:
                 f"{chi2:.1f} {determined:.1f} {penalty:.1f} {logdet:.1f} {len(good)} {score:.1f}",
                 np.mean([r["steps"] for r in records]),
             )
-        return Trial(choices, functions, mean, width, weights, chi2, max(determined, 0), score)
+        return Trial(
+            choices, functions, mean, width, weights, chi2, max(determined, 0), score, prediction
+        )
 
     def best(self, current: Trial, index: int, options: Iterable[Choice | None]) -> Trial:
         """The best trial with one function's choice replaced."""
@@ -165,14 +183,21 @@ class Search:
         """The search on `data`, with t0 from a trial."""
         if data is self.problem.data and not data.contents.multiplicative.any():
             return self
-        return Search(self.designs, Problem(data, trial.prediction(data)), self.threads)
+        return Search(
+            self.designs,
+            Problem(data, _predict(trial.functions, trial.weights, data)),
+            self.threads,
+        )
 
 
-def _frontier_width(function: Function, outputs: Floats) -> float:
+def _frontier_width(function: Function, weights: Floats, data: Dataset) -> float:
     """Beyond the data a function may stray about as fast as it varies within them."""
     if not function.layers:
         return 0.0
-    variation = float(np.std(outputs))
+    bare = function.model_copy(
+        update={"link": "linear", "scale": 1.0, "prefactor": (), "planes": ()}
+    )
+    variation = float(np.std(_output(bare, weights, data)))
     if function.link in ("exp", "sinh"):
         variation = min(variation, 1.0)
     planes_per_side = len(function.planes) / (2 * len({f.input for f in function.features}))
@@ -206,9 +231,10 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
     prior = Prior(
         mean=best.mean.tolist(),
         width=best.width.tolist(),
-        frontier=tuple(map(_frontier_width, functions, best.outputs(data, linked=False))),
+        frontier=tuple(_frontier_width(f, w, data) for f, w in _split(functions, best.weights)),
         roughness=tuple(choice.roughness for choice in best.choices),
+        determined=best.determined,
         limit=retraining_limit(best.chi2, best.determined),
     )
     networks = NetworksSpec(inputs=tuple(data.inputs), functions=functions)
-    return Plan(data, settings, networks, prior, best.prediction(data))
+    return Plan(data, settings, networks, prior, best.prediction)

@@ -25,8 +25,8 @@ def K(n, d):
     return float(os.environ.get(n, d))
 
 
-# Features span this much on each side of zero, as a uniform variable of unit variance does.
-HALF_RANGE = 3**0.5
+# The range of a uniform variable of unit variance.
+FEATURE_RANGE = (-(3**0.5), 3**0.5)
 # An input may be taken by its logarithm if it spans this ratio; the values likewise.
 LOG_SPAN = 5.0
 ROUGHNESS_RANGE = (0.05, 100.0)
@@ -39,13 +39,15 @@ def rounded(number: float, unit: float) -> float:
     return round(float(number), 3 - int(np.floor(np.log10(unit))))
 
 
-def scale_feature(feature: Feature, data: Dataset, half_range: float = HALF_RANGE) -> Feature:
+def scale_feature(
+    feature: Feature, data: Dataset, onto: tuple[float, float] = FEATURE_RANGE
+) -> Feature:
     if feature.log:
         problem = f"{feature} needs {feature.input} > 0"
         data.contents.refuse(data.inputs[feature.input] <= 0, problem)
     values = feature(data.inputs)
-    scale = np.ptp(values) / (2 * half_range) or abs(values[0]) or 1.0
-    centre = (values.max() + values.min()) / 2
+    scale = np.ptp(values) / (onto[1] - onto[0]) or abs(values[0]) or 1.0
+    centre = (values.max() + values.min() - scale * sum(onto)) / 2
     return feature.model_copy(
         update={"centre": rounded(centre, scale), "scale": rounded(scale, scale)}
     )
@@ -129,7 +131,8 @@ class Design:
         return cls(data, name, model.over(presets.preset(data, name)), known)
 
     @cached_property
-    def _bare(self) -> Function:
+    def bare(self) -> Function:
+        """The function's prefactor and domain, with a network yet to be chosen."""
         return make_function(
             self.data,
             name=self.name,
@@ -148,7 +151,7 @@ class Design:
 
         With several functions, this takes each for the whole of the measurement.
         """
-        factors = self._bare.factors(self.data.inputs) * self.data.coefficients[self.name]
+        factors = self.bare.factors(self.data.inputs) * self.data.coefficients[self.name]
         shared = len(self.data.coefficients) > 1
         points = np.flatnonzero(np.abs(factors) > (0.3 * np.abs(factors).max() if shared else 0))
         if len(points) == 0:
@@ -171,7 +174,7 @@ class Design:
         clear = (values > -errors).all() and np.mean(values > 2 * errors) > 0.9
         return ["linear", "exp" if clear and self.model.positive is None else "sinh"]
 
-    def _feature_options(self) -> list[list[str]]:
+    def feature_options(self) -> list[list[str]]:
         """For each input, the ways in which it may enter, the likelier first."""
         options = []
         for name, values in self.data.inputs.items():
@@ -186,7 +189,7 @@ class Design:
 
     def starts(self) -> list[Choice]:
         """One choice of each family."""
-        features = self.model.features or tuple(ways[0] for ways in self._feature_options())
+        features = self.model.features or tuple(ways[0] for ways in self.feature_options())
         families: list[tuple[Activation, bool]] = [
             ("tanh", True),
             ("sin", False),
@@ -217,11 +220,15 @@ class Design:
         for factor in (2.5, 0.4):
             if 0.02 < choice.amplitude * factor < 100:
                 yield replace(choice, amplitude=float(f"{choice.amplitude * factor:.3g}"))
+        # Smoother and larger go together, along a ridge that single steps do not follow.
+        for factor, gain in ((1 / 1.5, 2.5), (1.5, 0.4)) if K("JOINT", 1) else ():
+            if (moved := self.roughened(choice, factor)) and 0.02 < choice.amplitude * gain < 100:
+                yield replace(moved, amplitude=float(f"{choice.amplitude * gain:.3g}"))
         for index, stretch in enumerate(choice.stretch if len(choice.stretch) > 1 else ()):
             for new in (stretch * 2, stretch / 2):
                 changed = (*choice.stretch[:index], new, *choice.stretch[index + 1 :])
                 yield replace(choice, stretch=changed) if 0.01 < new < 20 else None
-        for index, ways in enumerate([] if self.model.features else self._feature_options()):
+        for index, ways in enumerate([] if self.model.features else self.feature_options()):
             for way in set(ways) - {choice.features[index]}:
                 features = (*choice.features[:index], way, *choice.features[index + 1 :])
                 yield replace(choice, features=features)
@@ -255,7 +262,7 @@ class Design:
 
     def function(self, choice: Choice) -> Function:
         features = [parse_feature(text, self.data.inputs) for text in choice.features]
-        fields = dict(self._bare) | {
+        fields = dict(self.bare) | {
             "features": [scale_feature(feature, self.data) for feature in features],
             "layers": self._layers(choice),
             "activation": choice.activation,

@@ -37,6 +37,8 @@ class Prior(Spec):
     """For each function, the width of its frontier units' weights."""
     roughness: tuple[float, ...]
     """For each function, the scale of its first layer's widths."""
+    determined: float
+    """The effective number of parameters."""
     limit: float
     """A replica whose chi2 against the central data ends above this is trained again."""
 

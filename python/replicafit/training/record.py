@@ -40,8 +40,6 @@ class Training:
         return shared | {
             "central_chi2": number,
             "penalty": number,
-            "determined": number,
-            "log_determinant": number,
             "steps": count,
             "attempts": count,
             "converged": ("|b1", ()),
@@ -92,6 +90,6 @@ class Training:
         return (
             f"{text}. The data chose a prior of roughness "
             f"{', '.join(f'{value:.2g}' for value in prior.roughness)}, and determine about "
-            f"{np.mean(self.records['determined']):.0f} of the {len(prior.width)} weights. "
+            f"{prior.determined:.0f} of the {len(prior.width)} weights. "
             f"{np.count_nonzero(self.records['attempts'] > 1)} replicas were retrained."
         )

@@ -7,7 +7,7 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rayon::prelude::*;
-use replicafit_core::gauss_newton::{Prior, Task, Trained, Trainer};
+use replicafit_core::gauss_newton::{self, Prior, Task, Trained, Trainer};
 use replicafit_core::simd::Arch;
 use std::sync::Arc;
 
@@ -18,8 +18,6 @@ fn record(py: Python<'_>, (number, trained): (u64, Trained)) -> PyResult<Bound<'
     record.set_item("chi2", trained.chi2)?;
     record.set_item("central_chi2", trained.central_chi2)?;
     record.set_item("penalty", trained.penalty)?;
-    record.set_item("determined", trained.determined)?;
-    record.set_item("log_determinant", trained.log_determinant)?;
     record.set_item("steps", trained.steps)?;
     record.set_item("converged", trained.converged)?;
     record.set_item("attempts", trained.attempts)?;
@@ -85,6 +83,27 @@ impl GaussNewton {
     }
 }
 
+/// For each member, the effective number of parameters and the log-determinant.
+#[pyfunction]
+fn occam(
+    py: Python,
+    covariance: &Covariance,
+    functions: Vec<Term>,
+    members: Vec<Vec<f64>>,
+    width: Vec<f64>,
+    threads: Option<usize>,
+) -> PyResult<Vec<(f64, f64)>> {
+    let terms = terms(functions);
+    let measures = run(py, threads, |control| {
+        gauss_newton::occam(&covariance.0, &terms, &members, &width, control)
+    })?;
+    Ok(measures
+        .iter()
+        .map(|m| (m.determined, m.log_determinant))
+        .collect())
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(occam, module)?)?;
     module.add_class::<GaussNewton>()
 }

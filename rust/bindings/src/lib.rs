@@ -2,6 +2,7 @@
 
 mod data;
 mod gauss_newton;
+mod genetic;
 mod network;
 mod run;
 
@@ -13,5 +14,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     data::register(module)?;
     network::register(module)?;
     gauss_newton::register(module)?;
+    genetic::register(module)?;
     Ok(())
 }

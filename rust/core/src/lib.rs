@@ -4,6 +4,7 @@ pub mod control;
 pub mod data;
 pub mod error;
 pub mod gauss_newton;
+pub mod genetic;
 pub mod linalg;
 pub mod network;
 pub mod random;

@@ -9,6 +9,9 @@ use faer::{Mat, MatMut, Par};
 use pulp::Simd;
 use std::ops::Range;
 
+/// So few modes of a block cost too little to be worth leaving out of the curvature.
+const ALWAYS_STRONG: usize = 12;
+
 /// The vectors of one block, over the tiles that hold its points.
 struct Modes<S: Simd, T: Real> {
     tiles: Range<usize>,
@@ -46,11 +49,8 @@ impl<S: Simd, T: Real> Metric<S, T> {
                         let above = |limit: f64| variances.partition_point(|&v| v > limit);
                         let kept = &variances[..above(ignored)];
                         let softness = kept.iter().map(|v| T::of(1.0 / (1.0 + v))).collect();
-                        (
-                            modes.subcols(0, kept.len()),
-                            softness,
-                            above(weak.max(ignored)),
-                        )
+                        let strong = above(weak).max(ALWAYS_STRONG).min(kept.len());
+                        (modes.subcols(0, kept.len()), softness, strong)
                     }
                     (Factor::Dense { lower }, true) => {
                         inverse = Mat::zeros(lower.nrows(), lower.nrows());
@@ -195,6 +195,59 @@ impl<S: Simd, T: Real> Metric<S, T> {
         })
     }
 
+    /// Sets `chi2` to that of each row of `residuals`; infinite where it is not a number.
+    pub fn chi2_of_rows(&self, residuals: &[Tile<S, T>], chi2: &mut [f64]) {
+        let (simd, stride) = (self.simd, self.tiles());
+        vectorized!(simd, {
+            for (row, chi2) in residuals.chunks(stride).zip(chi2.iter_mut()) {
+                let mut sum = Tile::zero(simd);
+                for &tile in &row[..self.low_rank_tiles] {
+                    sum = tile.mul_add(tile, sum);
+                }
+                *chi2 = sum.sum().into();
+            }
+        });
+        let widest = self
+            .blocks
+            .iter()
+            .map(|block| block.vectors.len() / block.tiles.len())
+            .max();
+        let mut along = Mat::zeros(chi2.len(), widest.unwrap_or(0));
+        for block in &self.blocks {
+            let span = block.tiles.len();
+            let mut along = along.subcols_mut(0, block.vectors.len() / span);
+            along.fill(T::of(0.0));
+            let rows = Rows {
+                tiles: &residuals[block.tiles.start..],
+                stride,
+            };
+            add_products(
+                simd,
+                along.as_mut(),
+                rows,
+                Rows {
+                    tiles: &block.vectors,
+                    stride: span,
+                },
+                span,
+                false,
+            );
+            let sign = if block.tiles.start < self.low_rank_tiles {
+                -1.0
+            } else {
+                1.0
+            };
+            for column in along.as_ref().col_iter() {
+                for (chi2, &length) in chi2.iter_mut().zip(column.iter()) {
+                    *chi2 += sign * Into::<f64>::into(length).powi(2);
+                }
+            }
+        }
+        chi2.iter_mut()
+            .filter(|chi2| chi2.is_nan())
+            .for_each(|chi2| *chi2 = f64::INFINITY);
+    }
+
     /// The columns that [`Self::curvature`] needs in its `projections`.
     pub fn strong_modes(&self) -> usize {
         self.blocks.iter().map(|block| block.strong).sum()
@@ -209,7 +262,7 @@ impl<S: Simd, T: Real> Metric<S, T> {
         buffer: &mut Vec<Tile<S, T>>,
         mut jacobian: impl FnMut(Range<usize>, &mut [Tile<S, T>]),
     ) {
-        const CHUNK: usize = 13;
+        const CHUNK: usize = 16;
         let (simd, parameters) = (self.simd, curvature.nrows());
         buffer.resize(buffer.len().max(parameters * CHUNK), Tile::zero(simd));
         curvature.fill(T::of(0.0));

@@ -2,9 +2,9 @@
 //!
 //! A network's loss has narrow curved valleys, which a straight step soon leaves. Each step is
 //! therefore corrected a few times with the same Jacobian and factorisation. The first correction
-//! is the geodesic acceleration; the later ones follow the valley to higher order.
+//! is the geodesic acceleration; the second follows the valley to higher order.
 
-use super::knob;
+use super::Occam;
 use super::objective::{Linearisation, Objective, Scratch};
 use crate::linalg::dot;
 use crate::simd::{Real, Tile};
@@ -14,6 +14,13 @@ use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_s
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Col, Mat, Par};
 use pulp::Simd;
+
+const CORRECTIONS: usize = 2;
+/// The fraction of the expected gain above which a step needs no correction and less damping.
+const GOOD_STEP: f64 = 0.5;
+/// The damping pulls toward this fraction of the last step, which speeds up a crawl along a valley.
+const MOMENTUM: f64 = 0.5;
+const REFUSALS: u32 = 25;
 
 /// Where a replica is, and how it is getting on.
 pub struct Walker<'a> {
@@ -62,6 +69,8 @@ pub struct Descent<'a, S: Simd, T: Real> {
     stack: MemBuffer,
 }
 
+/// The descent ends after `steps`, or when `window` steps together gain less than `gain`.
+#[derive(Clone, Copy)]
 pub struct Stop {
     pub steps: usize,
     pub gain: f64,
@@ -130,13 +139,9 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
         };
     }
 
-    pub fn linearise(&mut self, walker: &Walker) {
+    fn linearise(&mut self, walker: &Walker) {
         self.objective
             .linearise(&walker.weights(&walker.moved), &mut self.at);
-    }
-
-    /// At the last linearisation.
-    pub fn update_curvature(&mut self, walker: &Walker) {
         self.objective
             .curvature(&self.at, self.curvature.as_mut(), &mut self.scratch);
         let width: Vec<T> = walker.width.iter().map(|&w| T::of(w)).collect();
@@ -167,32 +172,41 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
         .is_ok()
     }
 
-    /// The trace of `H / (1 + H)` and `ln det(1 + H)`, for the last curvature H.
-    pub fn occam(&mut self) -> (f64, f64) {
-        // Rounding can leave a very stiff matrix with eigenvalues below -1.
-        let Some(ridge) = (0..30)
-            .map(|power| 4f64.powi(power))
-            .find(|ridge| self.factorise(ridge - 1.0))
-        else {
-            return (0.0, 0.0);
-        };
+    pub fn occam(&mut self, walker: &Walker) -> Occam {
+        self.linearise(walker);
         let size = self.factor.nrows();
+        // Rounding can leave a very stiff matrix with eigenvalues below -1.
+        let stiffest = self.stiffest();
+        if !self.factorise(1e-14 * stiffest) {
+            return Occam {
+                determined: size as f64,
+                log_determinant: f64::INFINITY,
+            };
+        }
         let mut inverse = Mat::zeros(size, size);
         invert_lower_triangular(inverse.as_mut(), self.factor.as_ref(), Par::Seq);
         let diagonal = (0..size).map(|p| Into::<f64>::into(self.factor[(p, p)]));
-        (
-            size as f64 - ridge * inverse.squared_norm_l2().into(),
-            diagonal.map(|d| 2.0 * d.ln()).sum(),
-        )
+        Occam {
+            determined: size as f64 - (1.0 + 1e-14 * stiffest) * inverse.squared_norm_l2().into(),
+            log_determinant: diagonal.map(|d| 2.0 * d.ln()).sum(),
+        }
     }
 
-    /// Sets `to` a Newton step beyond `from`, with the Jacobian at the walker's own place.
-    /// Returns the gain that the quadratic model expects.
-    fn step(&mut self, walker: &Walker, from: &Trial<S, T>, to: &mut [f64]) -> f64 {
+    fn stiffest(&self) -> f64 {
+        let diagonal = self.curvature.diagonal().column_vector();
+        diagonal
+            .iter()
+            .fold(0.0, |largest, &c| f64::max(largest, c.into()))
+    }
+
+    /// Sets `to` a Newton step beyond `from`, with the Jacobian at the walker's own place and the
+    /// damping centred `drift` away from it. For a step from that place, returns the gain that the
+    /// quadratic model expects.
+    fn step(&mut self, walker: &Walker, drift: &[f64], from: &Trial<S, T>, to: &mut [f64]) -> f64 {
         self.objective
             .pull_back(&self.at, &from.weighted, to, &mut self.scratch);
         for p in 0..to.len() {
-            let drag = walker.damping * (from.moved[p] - walker.moved[p]);
+            let drag = walker.damping * (from.moved[p] - walker.moved[p] - drift[p]);
             to[p] = to[p] * walker.width[p] + from.moved[p] + drag;
         }
         let mut step = Col::from_fn(to.len(), |p| T::of(to[p]));
@@ -204,117 +218,112 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
         let mut gain = 0.0;
         for p in 0..to.len() {
             let step: f64 = step[p].into();
-            gain += step * (to[p] + walker.damping * step);
+            gain += step * (to[p] + walker.damping * (step + 2.0 * drift[p]));
             to[p] = from.moved[p] - step;
         }
         gain
     }
 
-    /// Descends until little more is gained. `guide` gives the curvature more cheaply than this
-    /// objective's own points do. Returns whether the loss settled.
+    /// Sets `best` to a step from `current`, corrected while that pays. Returns the gain that
+    /// was expected of it.
+    fn propose(
+        &mut self,
+        walker: &Walker,
+        drift: &[f64],
+        current: &Trial<S, T>,
+        best: &mut Trial<S, T>,
+        spare: &mut Trial<S, T>,
+    ) -> f64 {
+        let expected = self.step(walker, drift, current, &mut best.moved);
+        self.score(walker, best);
+        for _ in 0..CORRECTIONS {
+            if current.loss - best.loss > GOOD_STEP * expected.abs() || !best.loss.is_finite() {
+                break;
+            }
+            self.step(walker, drift, best, &mut spare.moved);
+            self.score(walker, spare);
+            let improvement = best.loss - spare.loss;
+            if improvement > 0.0 {
+                std::mem::swap(best, spare);
+            }
+            if improvement < 0.1 * expected.abs() {
+                break;
+            }
+        }
+        expected
+    }
+
+    /// Descends until little more is gained. Returns whether the loss settled.
     pub fn minimise(
         &mut self,
         walker: &mut Walker,
-        mut guide: Option<&mut Self>,
         stop: &Stop,
         control: &Control,
     ) -> Result<bool> {
-        let corrections = knob("CORR", 3.0) as usize;
-        let (down, up, good, cgain) = (
-            knob("DOWN", 3.0),
-            knob("UP", 2.5),
-            knob("GOOD", 0.8),
-            knob("CGAIN", 0.1),
-        );
-        let trace = knob("TRACE", 0.0) > 0.0;
         let mut current = self.trial(walker);
-        let (mut best, mut next) = (current.clone(), current.clone());
+        let (mut best, mut spare) = (current.clone(), current.clone());
         let mut losses = vec![current.loss];
+        let mut drift = vec![0.0; walker.moved.len()];
+        // While the damping only falls, a small gain may be its doing and not the minimum's.
+        let mut falling = 0;
         while losses.len() <= stop.steps {
             self.linearise(walker);
-            if let Some(guide) = &mut guide {
-                guide.linearise(walker);
-                guide.update_curvature(walker);
-                std::mem::swap(&mut self.curvature, &mut guide.curvature);
-            } else {
-                self.update_curvature(walker);
-            }
             if walker.steps == 0 {
-                let stiffest = self
-                    .curvature
-                    .diagonal()
-                    .column_vector()
-                    .iter()
-                    .fold(0.0, |m, &c| f64::max(m, c.into()));
-                walker.damping = knob("INIT", 1e-3) * stiffest;
+                walker.damping = 1e-3 * self.stiffest();
             }
             walker.steps += 1;
-            let mut refusals = 0;
-            loop {
+            for refusals in 0.. {
                 control.check()?;
                 if self.factorise(walker.damping) {
-                    let expected = self.step(walker, &current, &mut best.moved);
-                    self.score(walker, &mut best);
-                    let mut used = 0;
-                    for _ in 0..corrections {
-                        if current.loss - best.loss > good * expected || !best.loss.is_finite() {
-                            break;
-                        }
-                        used += 1;
-                        if self.step(walker, &best, &mut next.moved) < cgain * expected {
-                            break;
-                        }
-                        self.score(walker, &mut next);
-                        if next.loss >= best.loss {
-                            break;
-                        }
-                        std::mem::swap(&mut best, &mut next);
-                    }
+                    let expected = self.propose(walker, &drift, &current, &mut best, &mut spare);
                     let gain = current.loss - best.loss;
-                    if trace {
-                        eprintln!(
-                            "{} {} loss {:.2} damping {:.3} exp {:.2} gain {:.2} corr {}",
-                            self.target.len(),
-                            walker.steps,
-                            current.loss,
-                            walker.damping,
-                            expected,
-                            gain,
-                            used
-                        );
-                    }
                     if gain > 0.0 {
-                        walker.damping *= if gain > knob("HI", 0.5) * expected {
-                            1.0 / down
-                        } else if gain > knob("LO", 0.2) * expected {
-                            1.0
+                        let factor = damping_factor(gain, expected);
+                        falling = if factor < 1.0 && refusals == 0 {
+                            falling + 1
                         } else {
-                            1.5
+                            0
                         };
+                        walker.damping *= factor;
                         break;
                     }
-                    if expected < 1e-3 * stop.gain {
+                    if refusals > 0 && expected < 1e-3 * stop.gain {
                         return Ok(true);
                     }
                 }
-                refusals += 1;
-                if refusals > 25 {
+                if refusals == REFUSALS {
                     return Ok(false);
                 }
-                walker.damping =
-                    (up + f64::from(refusals - 1)) * walker.damping + knob("FLOOR", 0.1);
+                drift.fill(0.0);
+                walker.damping = f64::from(2 + refusals) * walker.damping + 0.1;
             }
             std::mem::swap(&mut current, &mut best);
+            for p in 0..drift.len() {
+                drift[p] = MOMENTUM * (current.moved[p] - walker.moved[p]);
+            }
             walker.moved.copy_from_slice(&current.moved);
             losses.push(current.loss);
             let earlier = losses
                 .len()
                 .checked_sub(stop.window + 1)
                 .map(|step| losses[step]);
-            if earlier.is_some_and(|loss| loss - current.loss < stop.gain) {
+            let held_back = falling > stop.window && walker.damping > 0.3;
+            if earlier.is_some_and(|loss| loss - current.loss < stop.gain) && !held_back {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+}
+
+fn damping_factor(gain: f64, expected: f64) -> f64 {
+    if (gain - expected).abs() < 1e-3 * gain {
+        0.1
+    } else if gain > GOOD_STEP * expected {
+        0.5
+    } else if gain > 0.2 * expected {
+        1.0
+    } else {
+        1.5
     }
 }

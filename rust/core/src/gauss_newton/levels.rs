@@ -1,15 +1,20 @@
 //! The course of one minimisation: on the binned data first, and on all the points at the end.
 
+use super::Trained;
 use super::binning::Binning;
 use super::descent::{Descent, Stop, Walker};
 use super::objective::Objective;
-use super::{Trained, knob};
 use crate::data::{Covariance, Metric, Sampler};
 use crate::linalg::dot;
 use crate::network::Term;
 use crate::simd::Real;
 use crate::{Control, Result};
 use pulp::{Arch, Simd, WithSimd};
+
+/// Small beside the loss's own spread from replica to replica, which goes with the parameters.
+const GAIN_PER_PARAMETER: f64 = 0.006;
+/// Sources with less variance than this, in units of the uncorrelated one, steer a step little.
+const WEAK_SOURCE: f64 = 2.0;
 
 /// Hides the instruction set and the precision.
 pub trait Minimiser: Send + Sync {
@@ -35,51 +40,48 @@ impl<S: Simd, T: Real> Minimiser for Levels<S, T> {
         walker: &mut Walker,
         control: &Control,
     ) -> Result<Trained> {
+        // Precise data, which need double precision, also make longer valleys.
         let steps = if T::DOUBLE { 3000 } else { 400 };
+        let gain = GAIN_PER_PARAMETER * self.full.parameters() as f64;
+        let mut stop = Stop {
+            steps,
+            gain,
+            window: 5,
+        };
         let mut full = Descent::new(&self.full);
         full.aim_at(target);
         if let Some((binning, objective)) = &self.binned {
             let mut binned = Descent::new(objective);
             let mut averages = binning.average(target);
-            for round in 0..knob("ROUNDS", 2.0) as usize {
-                if round > 0 {
-                    // A bin's prediction is not quite the average of its points' predictions.
-                    let (found, exact) = (
-                        binned.residuals(walker),
-                        binning.average(&full.residuals(walker)),
-                    );
-                    (0..averages.len()).for_each(|bin| averages[bin] += found[bin] - exact[bin]);
-                }
-                binned.aim_at(&averages);
-                let stop = if round == 0 {
-                    Stop {
-                        steps,
-                        gain: knob("G0", 20.0),
-                        window: 4,
-                    }
-                } else {
-                    Stop {
-                        steps,
-                        gain: knob("G1", 1.0),
-                        window: knob("W1", 4.0) as usize,
-                    }
-                };
-                binned.minimise(walker, None, &stop, control)?;
-            }
-            let stop = Stop {
-                steps: knob("S2", 30.0) as usize,
-                gain: knob("G2", 0.5),
-                window: knob("W2", 4.0) as usize,
-            };
-            full.minimise(walker, Some(&mut binned), &stop, control)?;
+            binned.aim_at(&averages);
+            binned.minimise(
+                walker,
+                &Stop {
+                    gain: 40.0 * gain,
+                    window: 4,
+                    steps,
+                },
+                control,
+            )?;
+            // A bin's prediction is not quite the average of its points' predictions.
+            let (found, exact) = (
+                binned.residuals(walker),
+                binning.average(&full.residuals(walker)),
+            );
+            (0..averages.len()).for_each(|bin| averages[bin] += found[bin] - exact[bin]);
+            binned.aim_at(&averages);
+            binned.minimise(
+                walker,
+                &Stop {
+                    gain: 3.0 * gain,
+                    window: 4,
+                    steps,
+                },
+                control,
+            )?;
+            stop.window = 2;
         }
-        let stop = Stop {
-            steps,
-            gain: knob("G3", 0.3),
-            window: knob("W3", if self.binned.is_some() { 2.0 } else { 6.0 }) as usize,
-        };
-        let converged = full.minimise(walker, None, &stop, control)?;
-        let (determined, log_determinant) = full.occam();
+        let converged = full.minimise(walker, &stop, control)?;
         let chi2 = full.chi2(walker);
         full.aim_at(central);
         Ok(Trained {
@@ -87,8 +89,6 @@ impl<S: Simd, T: Real> Minimiser for Levels<S, T> {
             chi2,
             central_chi2: full.chi2(walker),
             penalty: dot(&walker.moved, &walker.moved),
-            determined,
-            log_determinant,
             steps: walker.steps,
             converged,
             attempts: 1,
@@ -107,12 +107,12 @@ impl Setup<'_> {
     fn levels<S: Simd, T: Real>(self, simd: S) -> Box<dyn Minimiser> {
         let full = Objective::new(
             simd,
-            Metric::new(simd, self.covariance, knob("WEAK", 0.5), 0.0),
+            Metric::new(simd, self.covariance, WEAK_SOURCE, 0.0),
             self.terms,
         );
         let binned = self.binned.map(|(binning, covariance)| {
             let terms: Vec<Term> = self.terms.iter().map(|term| binning.term(term)).collect();
-            let metric = Metric::new(simd, &covariance, knob("BWEAK", 0.5), knob("BIGN", 0.05));
+            let metric = Metric::new(simd, &covariance, 0.0, WEAK_SOURCE / 2.0);
             (binning, Objective::new(simd, metric, &terms))
         });
         Box::new(Levels::<S, T> { full, binned })
@@ -140,9 +140,7 @@ pub fn build(
     control: &Control,
 ) -> Box<dyn Minimiser> {
     let (errors, values) = (sampler.errors(), sampler.values());
-    let bins = ((knob("BINS", 2.5) * parameters as f64) as usize)
-        .max(128)
-        .next_multiple_of(64);
+    let bins = (5 * parameters / 2).max(128).next_multiple_of(64);
     let worthwhile = |bins: usize| 2 * bins <= values.len();
     let binned = (worthwhile(bins) && errors.own_errors().iter().all(|&error| error > 0.0))
         .then(|| Binning::new(errors, terms, values, bins))
@@ -157,7 +155,7 @@ pub fn build(
         .zip(covariance.scale())
         .map(|(v, s)| (v / s).powi(2))
         .sum();
-    let double = stiffness > knob("STIFF", 1e7) || covariance.dynamic_range() > 1e3;
+    let double = stiffness > 1e7 || covariance.dynamic_range() > 1e3;
     arch.dispatch(Setup {
         terms,
         covariance,

@@ -5,8 +5,11 @@ mod binning;
 mod descent;
 mod levels;
 mod objective;
+mod occam;
 #[cfg(test)]
 mod tests;
+
+pub use occam::{Occam, occam};
 
 use crate::data::{Covariance, Sampler};
 use crate::error::require;
@@ -17,13 +20,6 @@ use descent::Walker;
 use levels::Minimiser;
 use pulp::Arch;
 use std::sync::Arc;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name)
-        .ok()
-        .and_then(|v| v.parse().ok())
-        .unwrap_or(default)
-}
 
 /// Independent Gaussians on the parameters.
 pub struct Prior {
@@ -53,11 +49,6 @@ pub struct Trained {
     pub central_chi2: f64,
     /// The squared move from the anchor, in prior widths.
     pub penalty: f64,
-    /// How many parameters the data determine: the trace of `H / (1 + H)`, with H the curvature
-    /// in prior widths.
-    pub determined: f64,
-    /// `ln det(1 + H)`
-    pub log_determinant: f64,
     pub steps: usize,
     pub converged: bool,
     pub attempts: u64,

@@ -114,7 +114,7 @@ impl<S: Simd, T: Real> Objective<S, T> {
                     for (node, feature) in scratch.nodes.iter_mut().zip(&term.features) {
                         *node = feature[tile];
                     }
-                    let output = term.network.forward(
+                    let output = term.network.shape().forward(
                         &weights[term.parameters.clone()],
                         &mut scratch.nodes,
                         None,
@@ -141,11 +141,14 @@ impl<S: Simd, T: Real> Objective<S, T> {
                 for term in &self.terms {
                     let (network, weights) = (&term.network, &weights[term.parameters.clone()]);
                     let deltas = &mut deltas[term.nodes.clone()];
-                    let output =
-                        network.forward(weights, &mut values[term.nodes.clone()], Some(deltas));
+                    let output = network.shape().forward(
+                        weights,
+                        &mut values[term.nodes.clone()],
+                        Some(deltas),
+                    );
                     deltas[network.nodes() - 1] =
                         network.link.apply(output).1 * term.coefficients[tile];
-                    network.backward(weights, deltas);
+                    network.shape().backward(weights, deltas);
                 }
             }
         })

@@ -71,7 +71,7 @@ impl WithSimd for Patch<'_> {
                 for (tile, values) in row.chunks_mut(lanes).enumerate() {
                     let count = network.features();
                     nodes[..count].copy_from_slice(&features[tile * count..][..count]);
-                    let mut sum = network.forward(weights, &mut nodes, None);
+                    let mut sum = network.shape().forward(weights, &mut nodes, None);
                     for &(index, unit) in &units[unit_ranges[tile].clone()] {
                         sum = unit.scale_add(frontier_weights[index], sum);
                     }

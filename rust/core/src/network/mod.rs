@@ -84,7 +84,7 @@ impl Activation {
 }
 
 /// Where one layer sits among a network's nodes and parameters.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Layer {
     pub fan_in: usize,
     pub units: usize,
@@ -151,6 +151,40 @@ impl Network {
         })
     }
 
+    #[inline(always)]
+    pub fn shape(&self) -> Shape<'_> {
+        Shape {
+            layers: &self.layers,
+            activation: self.activation,
+            link: self.link,
+        }
+    }
+
+    #[inline(always)]
+    pub fn features(&self) -> usize {
+        self.shape().features()
+    }
+
+    #[inline(always)]
+    pub fn nodes(&self) -> usize {
+        self.shape().nodes()
+    }
+
+    #[inline(always)]
+    pub fn parameters(&self) -> usize {
+        self.shape().parameters()
+    }
+}
+
+/// A borrowed [`Network`], which can also be a constant.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Shape<'a> {
+    pub layers: &'a [Layer],
+    pub activation: Activation,
+    pub link: Activation,
+}
+
+impl Shape<'_> {
     #[inline(always)]
     pub fn last(&self) -> &Layer {
         &self.layers[self.layers.len() - 1]

@@ -122,7 +122,9 @@ real!(f64, u64, f64s, splat_f64s, mul_add_e_f64s, reduce_sum_f64s, Add => add_f6
       Mul => mul_f64s, Div => div_f64s, Min => min_f64s, Max => max_f64s, Xor => xor_f64s);
 
 /// `N` registers that act as one vector. Several hide the latency of each other's instructions.
+/// It is aligned, because a load that straddles two cache lines costs two.
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 pub struct Wide<S: Simd, T: Real, const N: usize> {
     simd: S,
     registers: [T::Register<S>; N],
