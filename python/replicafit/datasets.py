@@ -1,16 +1,14 @@
 """The world's measurements of deep inelastic scattering on protons, from nnpdf-data."""
 
 from numbers import Real
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from replicafit._typing import Floats
 from replicafit.data import Dataset, combine
 from replicafit.errors import ArgumentError
-
-if TYPE_CHECKING:
-    from replicafit.readers.commondata import CommonData
+from replicafit.readers.commondata import CommonData, read_commondata
 
 __all__ = ["proton_cross_sections", "proton_f2"]
 
@@ -23,9 +21,7 @@ class _Set(NamedTuple):
     charge: int
     """Of the lepton, or 0 where the data are for photon exchange alone, and so hold no xF3."""
 
-    def read(self) -> "CommonData":
-        from replicafit.readers.commondata import read_commondata
-
+    def read(self) -> CommonData:
         return read_commondata(self.name, self.variant)
 
     def inelasticity(self) -> Floats:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import _core
-from replicafit._typing import Array, Flags, Floats
+from replicafit._typing import Array, Flags, Floats, PathLike
 from replicafit.arguments import ReplicaChoice, replica_numbers, whole_number
 from replicafit.data.assemble import Error, assemble, numbers
 from replicafit.data.asymmetric import AsymmetricRule
@@ -268,6 +268,12 @@ class Dataset(Displayed):
         for array in (*columns, c.sizes, *(array for block in c.dense for array in block)):
             digest.update(np.ascontiguousarray(array).reshape(-1).data)
         return digest.hexdigest()
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write one table that `read_data` reads back, with any dense covariance in it."""
+        from replicafit.readers.write_csv import write_csv
+
+        write_csv(self, path)
 
     def summary(self) -> pd.DataFrame:
         """Table 1 of the paper: each experiment's range and its mean errors in per cent."""

@@ -11,6 +11,8 @@ import numpy as np
 
 from replicafit._typing import Floats
 from replicafit.errors import ArgumentError
+from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
+from replicafit.readers.options import Role
 from replicafit.readers.yaml_text import parse_documents
 
 UNCORRELATED_TYPES = ("UNCORR", "THEORYUNCORR")
@@ -102,3 +104,26 @@ def read_commondata(name: str, variant: str | None = None) -> CommonData:
                 source = f"{name}_{key}" if kind in PRIVATE_TYPES else kind
                 sources[source] = sources.get(source, 0) + sizes
     return data
+
+
+def read_named_set(name: str, variant: str | None) -> Measurements:
+    """The quantity is named after the observable, since not every "F2" in a name is F2."""
+    data = read_commondata(name, variant)
+    groups: dict[Role, dict[str, Floats]] = {
+        "uncorrelated": data.uncorrelated,
+        "correlated": data.correlated,
+        "normalisation": data.normalisation,
+    }
+    return Measurements(
+        where=name,
+        place=lambda point: f"{name}, point {point}",
+        name=name.rpartition("_")[2],
+        values=data.values,
+        variables={key: Variable(values) for key, values in data.kinematics.items()},
+        inputs=["x", "Q2"],
+        errors=[
+            ErrorColumn(label, sizes, None, role, None if role == "uncorrelated" else label)
+            for role, errors in groups.items()
+            for label, sizes in errors.items()
+        ],
+    )

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-import yaml
-from yaml import events
-
 from replicafit.errors import FormatError
 
 DEPTH_LIMIT = 50
@@ -17,9 +14,7 @@ class Entry(dict[str, Any]):
     line: int
 
 
-def _close(start: Any, items: list[Any], where: str) -> Any:
-    if type(start) is events.SequenceStartEvent:
-        return items
+def _entry(start: Any, items: list[Any], where: str) -> Entry:
     line = start.start_mark.line + 1
     try:
         entry = Entry(zip(items[::2], items[1::2], strict=True))
@@ -36,11 +31,15 @@ def parse_documents(text: str, where: str) -> list[Any]:
 
     Building from the parser's events is five times as fast as `yaml.load`.
     """
+    import yaml
+    from yaml import events
+
     items: list[Any] = []
     opened: list[tuple[Any, list[Any]]] = []
     anchors: dict[str, Any] = {}
     try:
-        for event in iter(yaml.CBaseLoader(text).get_event, None):
+        parser: Any = yaml.CBaseLoader(text)
+        for event in iter(parser.get_event, None):
             kind, first = type(event), event
             if kind is events.ScalarEvent:
                 item = event.value
@@ -52,7 +51,8 @@ def parse_documents(text: str, where: str) -> list[Any]:
                 continue
             elif kind is events.MappingEndEvent or kind is events.SequenceEndEvent:
                 first, outer = opened.pop()
-                item, items = _close(first, items, where), outer
+                item = _entry(first, items, where) if kind is events.MappingEndEvent else items
+                items = outer
             elif kind is events.AliasEvent:
                 if event.anchor not in anchors:
                     raise yaml.MarkedYAMLError(None, None, "an unknown alias", event.start_mark)

@@ -1,0 +1,209 @@
+"""From a file's measurements and the user's options to a data set."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from replicafit._typing import Floats
+from replicafit.data import Asymmetric, Dataset
+from replicafit.data.assemble import Error
+from replicafit.data.asymmetric import symmetrise
+from replicafit.data.contents import DenseBlock
+from replicafit.errors import ArgumentError, DataError, SingularCovarianceError
+from replicafit.readers.matrices import covariance_of
+from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
+from replicafit.readers.options import InputChoice, ReadOptions, Role, find, listing, without_units
+
+LABELS_SHOWN = 30
+
+
+def _variable(data: Measurements, choice: InputChoice) -> Variable:
+    def named(label: str) -> Variable:
+        return data.variables[find(label, data.variables, data.where, "variable")]
+
+    if isinstance(choice, str):
+        return named(choice)
+    if isinstance(choice, tuple):
+        return Variable(np.full_like(data.values, np.nan), *(named(e).centre for e in choice))
+    return Variable(np.full_like(data.values, choice))
+
+
+def _lacks_centre(bins: Variable) -> bool:
+    return bins.low is not None and bool((np.isnan(bins.centre) & ~np.isnan(bins.low)).any())
+
+
+def _position(data: Measurements, name: str, bins: Variable, options: ReadOptions) -> Floats:
+    centre, absent = bins.centre, np.isnan(bins.centre)
+    if bins.low is not None and bins.high is not None and absent.any():
+        if options.bins == "geometric":
+            negative = absent & ((bins.low <= 0) | (bins.high <= 0))
+            data.refuse(negative, f"a geometric centre of {name} needs positive edges")
+            middle = np.sqrt(np.abs(bins.low)) * np.sqrt(np.abs(bins.high))
+        else:
+            middle = bins.low / 2 + bins.high / 2
+        centre = np.where(absent, middle, centre)
+    data.refuse(~np.isfinite(centre), f"{name} is neither a finite number nor a finite range")
+    return centre
+
+
+def roles_of(data: Measurements, options: ReadOptions, matrix: bool) -> dict[str, Role | None]:
+    """A separate matrix may or may not include a file's errors, so then the user must say."""
+    return {
+        error.label: options.role(error.label)
+        or (None if matrix and error.role != "ignore" else error.role)
+        for error in data.errors
+    }
+
+
+def _ask(
+    data: Measurements,
+    inputs: dict[str, Variable] | None,
+    roles: dict[str, Role | None],
+    options: ReadOptions,
+    matrix: bool,
+) -> None:
+    """Refuse once, with all that the user has yet to say and the call that says it."""
+    reasons, call = [], {k: repr(v) for k, v in options.model_dump(exclude_defaults=True).items()}
+    if inputs is None:
+        reasons.append(
+            f"Which of {listing(data.variables)} are inputs? Keep those that the function "
+            "depends on. A dictionary also renames them: inputs={'x': 'X'}."
+        )
+        call["inputs"] = repr([without_units(label) for label in data.variables])
+    binned = [
+        n for n, v in (data.variables if inputs is None else inputs).items() if _lacks_centre(v)
+    ]
+    if binned and options.bins is None:
+        reasons.append(
+            f"The bins of {listing(binned)} have no centre. Each value will be taken for the "
+            "function at one point: RULE is 'midpoint' or 'geometric'."
+        )
+        call["bins"] = "RULE"
+    if unknown := [label for label, role in roles.items() if role is None]:
+        reasons.append(
+            f"How are the errors {listing(unknown, LABELS_SHOWN)} correlated? ROLE is "
+            "'uncorrelated', 'correlated' (additive), 'normalisation' (correlated, and scales "
+            "with the value)"
+            + (", 'matrix' (the matrix describes it)" if matrix else "")
+            + " or 'ignore'. In a label, * stands for any text."
+        )
+        entries = [f"{label!r}: {role!r}" for label, role in options.errors.items()]
+        entries += [f"{label!r}: ROLE" for label in unknown[:LABELS_SHOWN]]
+        entries += ["'*': ROLE"] * (len(unknown) > LABELS_SHOWN)
+        call["errors"] = f"{{{', '.join(entries)}}}"
+    if reasons:
+        arguments = "".join(f", {key}={text}" for key, text in call.items()) + ", ..." * matrix
+        raise ArgumentError(
+            "\n".join([f"{data.where} does not say all that a fit needs.", *reasons, "Write:"])
+            + f"\n    read_data({data.where!r}{arguments})"
+        )
+
+
+def _check_blocks_differ(data: Measurements, inputs: dict[str, Floats]) -> None:
+    """Dependent variables at the same points are different quantities, or one counted twice."""
+    if data.blocks is None or not inputs:
+        return
+    points = np.stack(list(inputs.values()), axis=1)
+    _, first, index = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    data.refuse(
+        data.blocks != data.blocks[first[index.ravel()]],
+        "another dependent variable has a value at the same point. Add the qualifier that tells "
+        "them apart to inputs=, or choose one by its number, as in value=1.",
+    )
+
+
+def _source_name(data: Measurements, error: ErrorColumn, options: ReadOptions, default: str) -> str:
+    """A label such as 'sys' means nothing outside its own experiment."""
+    if error.source is not None:
+        return error.source
+    if options.experiment is not None:
+        return f"{options.experiment}_{error.label}"
+    # Files of different papers share names such as Table1.
+    return f"{default}_{zlib.crc32(data.values.astype('<f8').tobytes()):08x}_{error.label}"
+
+
+@contextmanager
+def _naming(data: Measurements) -> Iterator[None]:
+    try:
+        yield
+    except SingularCovarianceError as error:
+        raise SingularCovarianceError(f"{data.place(error.point)}: {error}", error.point) from None
+    except DataError as error:
+        raise DataError(f"{data.where}: {error}") from None
+
+
+def build(
+    data: Measurements,
+    options: ReadOptions,
+    experiment: str,
+    covariance: Any = None,
+    correlation: Any = None,
+) -> Dataset:
+    """`experiment` is the name to use if neither the options nor the file give one."""
+    has_matrix = covariance is not None or correlation is not None
+    choices = options.chosen_inputs()
+    if choices is None and data.inputs is not None:
+        choices = {
+            without_units(label) if data.blocks is not None else label: label
+            for label in data.inputs
+        }
+    variables = None if choices is None else {n: _variable(data, c) for n, c in choices.items()}
+    roles = roles_of(data, options, has_matrix)
+    _ask(data, variables, roles, options, has_matrix)
+    inputs = {n: _position(data, n, bins, options) for n, bins in (variables or {}).items()}
+    _check_blocks_differ(data, inputs)
+
+    errors: dict[Role | None, dict[str, Error]] = {role: {} for role in roles.values()}
+    values, widths = data.values.copy(), np.zeros_like(data.values)
+    for error in data.errors:
+        role, key = roles[error.label], error.label
+        size: Error = error.plus if error.minus is None else Asymmetric(error.plus, error.minus)
+        if role in ("correlated", "normalisation"):
+            key = _source_name(data, error, options, experiment)
+        elif role == "uncorrelated" and error.minus is None:
+            size = np.abs(error.plus)
+        elif role == "matrix":
+            minus = -error.plus if error.minus is None else error.minus
+            move, width = symmetrise(error.plus, minus, options.asymmetric)
+            values, widths = values + move, np.hypot(widths, width)
+        if errors[role].setdefault(key, size) is not size:
+            raise DataError(f"{data.where}: the source {key!r} is repeated")
+    if "matrix" in errors and not has_matrix:
+        raise ArgumentError(f"{data.where}: the role 'matrix' needs covariance= or correlation=")
+    if has_matrix and data.dense is not None:
+        raise ArgumentError(f"{data.where} holds a covariance matrix already")
+    if not (set(errors) - {"ignore"} or has_matrix or data.dense):
+        raise DataError(
+            f"{data.where}: {data.name} has no errors"
+            + (f" but {listing(roles)}, which are left out" if roles else "")
+            + ". Name its error columns in errors=, or give covariance=."
+        )
+    dense = data.dense
+    if has_matrix:
+        matrix = covariance_of(
+            data, covariance, correlation, widths if "matrix" in errors else None
+        )
+        dense = DenseBlock(np.arange(len(values)), matrix)
+    with _naming(data):
+        dataset = Dataset(
+            inputs,
+            values,
+            errors.get("uncorrelated"),
+            errors.get("correlated"),
+            errors.get("normalisation"),
+            experiment=options.experiment
+            or (experiment if data.experiment is None else data.experiment),
+            name=options.name or data.name,
+            coefficients=data.coefficients,
+            asymmetric=options.asymmetric,
+        )
+        if dense is not None:
+            contents = replace(dataset.contents, dense=(dense,))
+            contents.check()
+            dataset = Dataset.from_contents(contents)
+            dataset.sampler()  # It factorises the matrix, and so refuses one with no inverse.
+    return dataset

@@ -1,0 +1,143 @@
+"""From the blocks of a HEPData table to measurements."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from replicafit._typing import Floats
+from replicafit.data.contents import check_size
+from replicafit.errors import ArgumentError, FormatError
+from replicafit.readers.cells import NUMBER, Numbers, Place, plain
+from replicafit.readers.hepdata_files import Bin, Block, Point
+from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
+from replicafit.readers.options import ReadOptions, find, listing, without_units
+
+MISSING = ("-", "\N{MINUS SIGN}", "\N{EN DASH}")
+_RANGE = re.compile(rf"({NUMBER})\s*(?:TO|-)\s*({NUMBER})", re.IGNORECASE)
+
+
+@lru_cache(maxsize=20_000)
+def _position(cells: Bin, decimal_comma: bool) -> tuple[float, float, float]:
+    """The centre and the edges, with NaN for what is absent or is text."""
+    texts = [plain(cell) if decimal_comma or "," not in cell else "" for cell in cells]
+    if edges := _RANGE.fullmatch(texts[0]):
+        texts = ["", texts[1] or edges[1], texts[2] or edges[2]]
+    centre, low, high = (float(t) if re.fullmatch(NUMBER, t) else np.nan for t in texts)
+    return (np.nan,) * 3 if texts[0] and np.isnan(centre) else (centre, low, high)
+
+
+def variable(bins: Sequence[Bin], separator: str) -> Variable:
+    return Variable(*np.array([_position(cells, separator != ",") for cells in bins]).T)
+
+
+def _choose(blocks: list[Block], where: str, value: str | int | None) -> list[Block]:
+    labels = dict.fromkeys(block.label for block in blocks)
+    if isinstance(value, int):
+        if not 1 <= value <= len(blocks):
+            raise ArgumentError(f"{where} has dependent variables 1 to {len(blocks)}, not {value}")
+        return [blocks[value - 1]]
+    if value is not None:
+        label = find(value, labels, where, "dependent variable")
+        return [block for block in blocks if block.label == label]
+    if len(labels) > 1:
+        raise ArgumentError(
+            f"{where} has the dependent variables {listing(labels)}. Say which is the measurement:"
+            f"\n    read_data({where!r}, value={without_units(blocks[0].label)!r}, ...)"
+        )
+    return blocks
+
+
+def _bins(block: Block, where: str) -> dict[str, list[Bin]]:
+    """The independent variables, and the qualifiers as variables that do not vary."""
+    bins = dict(block.variables)
+    if len(bins) < len(block.variables):
+        raise FormatError(f"{where}: an independent variable of {block.label} is repeated")
+    taken = {without_units(label).casefold() for label in bins}
+    counts = Counter(label for label, _ in set(block.qualifiers))
+    for label, text in block.qualifiers:
+        if counts[label] == 1 and without_units(label).casefold() not in taken:
+            bins[label] = [Bin(text)] * len(block.points)
+    return bins
+
+
+def _errors(
+    points: list[Point], values: Floats, place: Place, numbers: Numbers
+) -> list[ErrorColumn]:
+    """A label that a point repeats becomes `sys_1`, `sys_2`, as on HEPData's own pages."""
+    counts = [Counter(label or "error" for label, _, _ in point.errors) for point in points]
+    most: Counter[str] = Counter()
+    for count in counts:
+        for label in count:
+            most[label] = max(most[label], count[label])
+    check_size(len(points), most.total())
+    cells: dict[tuple[str, int], list[tuple[str, str | None]]]
+    cells = {(label, n): [("0", None)] * len(points) for label in most for n in range(most[label])}
+    for row, point in enumerate(points):
+        seen: Counter[str] = Counter()
+        for label, plus, minus in point.errors:
+            label = label or "error"
+            if counts[row][label] < most[label]:
+                raise FormatError(
+                    f"{place(row)}: other points have {most[label]} errors labelled {label!r}, so "
+                    "it is unclear which this point lacks. Give each its own label."
+                )
+            cells[label, seen[label]][row] = plus, minus
+            seen[label] += 1
+    errors = []
+    for (label, index), pairs in cells.items():
+        label = f"{label}_{index + 1}" if most[label] > 1 else label
+
+        def shifts(side: list[str], label: str = label) -> Floats:
+            side = [cell if cell and cell not in MISSING else "0" for cell in side]
+            return absolute(*numbers.convert(side, lambda r: f"{place(r)}, {label!r}"), values)
+
+        up = shifts([plus for plus, _ in pairs])
+        down = shifts([minus or "" for _, minus in pairs])
+        symmetric = np.array([minus is None for _, minus in pairs])
+        errors.append(ErrorColumn(label, up, np.where(symmetric, -up, down)))
+    if len({error.label for error in errors}) < len(errors):
+        raise FormatError(f"{place(0)}: the errors need labels that tell them apart")
+    return errors
+
+
+def read_hepdata(
+    blocks: list[Block], where: str, options: ReadOptions, separator: str = ","
+) -> Measurements:
+    """Dependent variables of one name are one function, at different values of a qualifier."""
+    blocks = _choose(blocks, where, options.value)
+    rows = [point for block in blocks for point in block.points]
+    listed = np.array([point.value not in MISSING for point in rows], bool)
+    points = [point for point in rows if point.value not in MISSING]
+    if not points:
+        raise FormatError(f"{where}: the table is empty: it has no measured value")
+
+    def place(row: int) -> str:
+        return f"{where}, line {points[row].line}"
+
+    numbers = Numbers(separator)
+    values, percent = numbers.convert([point.value for point in points], place)
+    if percent.any():
+        raise FormatError(f"{place(int(np.argmax(percent)))}: only an error can be in per cent")
+    errors = _errors(points, values, place, numbers)
+    numbers.finish()
+    tables, variables = [_bins(block, where) for block in blocks], {}
+    for label in tables[0]:
+        if all(label in table for table in tables):
+            bins = [cells for table in tables for cells in table[label]]
+            whole = np.array(variable(bins, separator))
+            if label in dict(blocks[0].variables) or not np.isnan(whole).all():
+                variables[label] = Variable(*whole[:, listed])
+    return Measurements(
+        where=where,
+        place=place,
+        name=without_units(blocks[0].label),
+        values=values,
+        variables=variables,
+        inputs=list(variables) if len(variables) == len(blocks[0].variables) == 1 else None,
+        errors=errors,
+        blocks=np.repeat(np.arange(len(blocks)), [len(block.points) for block in blocks])[listed],
+        listed=listed,
+    )

@@ -1,0 +1,63 @@
+"""What every reader returns: a file's contents, before the user's options are applied."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from replicafit._typing import Array, Flags, Floats, Integers
+from replicafit.data.contents import DenseBlock
+from replicafit.errors import DataError
+from replicafit.readers.cells import Place
+from replicafit.readers.options import Role
+
+
+class Variable(NamedTuple):
+    """A possible input: a value, or the edges of a bin. What the file does not give is NaN."""
+
+    centre: Floats
+    low: Floats | None = None
+    high: Floats | None = None
+
+
+@dataclass(frozen=True)
+class ErrorColumn:
+    """One error, in absolute terms. With `minus`, the two are signed shifts."""
+
+    label: str
+    plus: Floats
+    minus: Floats | None = None
+    role: Role | None = None
+    """What the file says, if anything."""
+    source: str | None = None
+    """The name under which other files share this error, if the format has such names."""
+
+
+@dataclass(frozen=True)
+class Measurements:
+    where: str
+    place: Place
+    name: str
+    values: Floats
+    variables: dict[str, Variable]
+    inputs: list[str] | None
+    """The variables that the file declares to be inputs. With None, the user must choose."""
+    errors: list[ErrorColumn]
+    experiment: Array | None = None
+    coefficients: dict[str, Floats] | None = None
+    dense: DenseBlock | None = None
+    blocks: Integers | None = None
+    """Which of several stacked dependent variables each point comes from."""
+    listed: Flags | None = None
+    """Which of the file's rows are points, where some are left out."""
+
+    def refuse(self, bad: Flags, problem: str) -> None:
+        if bad.any():
+            raise DataError(f"{self.place(int(np.argmax(bad)))}: {problem}")
+
+
+def absolute(sizes: Floats, percent: Flags | bool, values: Floats) -> Floats:
+    if percent is False:
+        return sizes
+    with np.errstate(over="ignore"):  # The data set refuses what is not finite.
+        return np.where(percent, sizes * values / 100, sizes)

@@ -1,0 +1,67 @@
+"""What a user can say about a file that the file does not say itself."""
+
+import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from typing import Literal, TypeAlias
+
+from pydantic import Field
+
+from replicafit.data import AsymmetricRule
+from replicafit.errors import ArgumentError
+from replicafit.settings import Settings
+
+Role: TypeAlias = Literal["uncorrelated", "correlated", "normalisation", "matrix", "ignore"]
+BinRule: TypeAlias = Literal["midpoint", "geometric"]
+InputChoice: TypeAlias = str | tuple[str, str] | float
+
+
+class ReadOptions(Settings):
+    """The options of `read_data`, which explains them."""
+
+    inputs: dict[str, InputChoice] | tuple[str, ...] | None = None
+    value: str | int | None = None
+    name: str | None = Field(default=None, min_length=1)
+    errors: dict[str, Role] = Field(default_factory=dict)
+    ignore: tuple[str, ...] = ()
+    experiment: str | None = Field(default=None, min_length=1)
+    asymmetric: AsymmetricRule = "dagostini"
+    bins: BinRule | None = None
+    variant: str | None = None
+    rows: int | None = Field(default=None, ge=1)
+
+    def chosen_inputs(self) -> dict[str, InputChoice] | None:
+        if isinstance(self.inputs, tuple):
+            return {name: name for name in self.inputs}
+        return self.inputs
+
+    def input_columns(self) -> list[str]:
+        choices = [c for c in (self.chosen_inputs() or {}).values() if not isinstance(c, float)]
+        return [column for c in choices for column in ([c] if isinstance(c, str) else c)]
+
+    def role(self, label: str) -> Role | None:
+        """An entry for the label itself counts first, then the first pattern that matches."""
+        matching = (role for pattern, role in self.errors.items() if matches(pattern, label))
+        return self.errors.get(label) or next(matching, None)
+
+
+def matches(pattern: str, label: str) -> bool:
+    """Letter case does not count, and * stands for any text."""
+    return fnmatchcase(label.casefold(), re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold()))
+
+
+def without_units(label: str) -> str:
+    return re.sub(r" \[[^\[\]]*\]$", "", label)
+
+
+def find(wanted: str, labels: Collection[str], where: str, what: str) -> str:
+    """The label that a user means, who may leave out its units or change its letter case."""
+    for form in (str, str.casefold, lambda label: without_units(label).casefold()):
+        if len(found := [label for label in labels if form(label) == form(wanted)]) == 1:
+            return found[0]
+    raise ArgumentError(f"{where} has no {what} {wanted!r}, only {listing(labels)}")
+
+
+def listing(labels: Collection[str], most: int = 20) -> str:
+    shown = ", ".join(map(repr, list(labels)[:most])) or "none"
+    return shown + (f" and {len(labels) - most} more" if len(labels) > most else "")

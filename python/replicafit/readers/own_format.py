@@ -1,0 +1,247 @@
+"""Our own tables: the inputs, then the value, then errors whose names give their roles."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from replicafit._typing import Array, Floats
+from replicafit.data.contents import DenseBlock, check_size
+from replicafit.errors import ArgumentError, DataError, FormatError
+from replicafit.readers.cells import unprotect
+from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
+from replicafit.readers.options import ReadOptions, Role, find, listing, matches
+from replicafit.readers.table import Columns, Table
+
+EXPERIMENT, COEFFICIENT, COVARIANCE = "experiment", "coefficient_", "cov_"
+_ROLES: dict[str, Role] = {
+    "stat": "uncorrelated",
+    "uncorr": "uncorrelated",
+    "sys": "correlated",
+    "norm": "normalisation",
+}
+_PERCENT = re.compile(r"[ _]?(%|\(%\)|\[%\])$")
+_SIDE = re.compile(r"(.+)_(plus|minus)", re.IGNORECASE)
+_ERROR = re.compile(r"(stat|uncorr)|(uncorr|sys|norm)_(.+)", re.IGNORECASE)
+# Names that the position of a column must not turn into an input or the value.
+_LIKE_AN_ERROR = re.compile(
+    r"(?<![a-z])(err(or)?s?|[xy]err|std(dev|err)?|sd|stat(istical)?|syst?(ematics?)?"
+    r"|unc(ert(aint(y|ies))?)?|(un)?corr?(elated)?|norm(ali[sz]ation)?|lumi)(?![a-z])"
+    r"|^tot(al)?$|[%±]|\+/?-",
+    re.IGNORECASE,
+)
+_LIKE_A_LABEL = re.compile(
+    r"|id|idx|index|row|bin|point|no\.?|nr\.?|#|flag|run|notes?|comments?|unnamed: \d+",
+    re.IGNORECASE,
+)
+_USUAL_SPELLING = {name.casefold(): name for name in ("x", "Q2", "F2", "FL", "xF3")}
+
+
+class ErrorName(NamedTuple):
+    label: str
+    side: str
+    percent: bool
+    role: Role | None
+    source: str | None
+
+
+def error_name(name: str) -> ErrorName:
+    label, side = _PERCENT.sub("", name), ""
+    percent = label != name
+    if pair := _SIDE.fullmatch(label):
+        label, side = pair[1], pair[2].lower()
+    if not (known := _ERROR.fullmatch(label)):
+        return ErrorName(label, side, percent, None, None)
+    prefix = (known[1] or known[2]).lower()
+    role, label = _ROLES[prefix], prefix + label[len(prefix) :]
+    return ErrorName(label, side, percent, role, None if role == "uncorrelated" else known[3])
+
+
+def is_known(name: str, options: ReadOptions) -> bool:
+    error, named = error_name(name), [*options.input_columns(), str(options.value or "")]
+    return bool(error.role or error.label in options.errors or (name and name in named))
+
+
+@dataclass
+class Layout:
+    """What each column of a header is, by position."""
+
+    inputs: dict[str, int] = field(default_factory=dict)
+    value: int = 0
+    name: str = ""
+    errors: dict[int, ErrorName] = field(default_factory=dict)
+    experiment: list[int] = field(default_factory=list)
+    coefficients: dict[str, int] = field(default_factory=dict)
+    covariance: dict[int, int] = field(default_factory=dict)
+    """The column that holds the covariance with each row."""
+
+
+def _refuse_repeats(names: list[str], where: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise FormatError(f"{where}: the column {name!r} is repeated")
+
+
+def _sort_columns(names: list[str], where: str, options: ReadOptions) -> tuple[Layout, list[int]]:
+    """Place the columns whose names say what they are, and return the others."""
+    layout, others, keys = Layout(), [], []
+    named = {name.casefold() for name in (*options.input_columns(), str(options.value or "\0"))}
+    for column, name in enumerate(names):
+        error, folded = error_name(name), name.casefold()
+        if any(matches(pattern, name) for pattern in options.ignore):
+            continue
+        if folded in named:
+            others.append(column)
+        elif folded == EXPERIMENT:
+            layout.experiment.append(column)
+            name = folded
+        elif folded.startswith(COEFFICIENT):
+            layout.coefficients[name[len(COEFFICIENT) :]] = column
+            name = COEFFICIENT + name[len(COEFFICIENT) :]
+        elif re.fullmatch(COVARIANCE + "[1-9][0-9]{0,8}", folded):
+            layout.covariance[int(name[len(COVARIANCE) :]) - 1] = column
+            name = folded
+        elif error.role or any(p != "*" and matches(p, error.label) for p in options.errors):
+            layout.errors[column] = error
+            name = f"{error.label}_{error.side}" if error.side else error.label
+        else:
+            others.append(column)
+        keys.append(name or f"column {column + 1}")
+    _refuse_repeats(keys, where)
+    return layout, others
+
+
+def _not_understood(where: str, names: list[str]) -> FormatError:
+    roles = ", ".join(f"{error_name(name).label!r}: ROLE" for name in names[:20])
+    return FormatError(
+        f"{where}: cannot tell what these columns are: {listing(names)}. A table has its inputs, "
+        "then the value, then errors named stat, uncorr_*, sys_* or norm_*. Rename them, or say:\n"
+        f"    read_data({where!r}, errors={{{roles}}})\n"
+        "where ROLE is 'uncorrelated', 'correlated' or 'normalisation'. A column that is no error "
+        f"goes into inputs=[...], value= or ignore={names[:20]}."
+    )
+
+
+def _spell(names: list[str], header: list[str]) -> list[str]:
+    """Undo a change of letter case, as far as that is safe."""
+    folded = [name.casefold() for name in names]
+    if len(set(folded)) < len(names):
+        return names
+    if "".join(header).isupper() and any(error_name(name).role for name in header):
+        return [_USUAL_SPELLING.get(name, name) for name in folded]
+    if {"x", "q2"} <= set(folded):
+        return [_USUAL_SPELLING.get(name.casefold(), name) for name in names]
+    return names
+
+
+def lay_out(names: list[str], where: str, options: ReadOptions) -> Layout:
+    layout, others = _sort_columns(names, where, options)
+    by_name = {names[column]: column for column in others}
+    chosen = [by_name[find(name, by_name, where, "column")] for name in options.input_columns()]
+    free = [column for column in others if column not in chosen]
+    if options.value is not None:
+        candidates = [by_name[find(str(options.value), by_name, where, "column")]]
+    else:
+        first_error = min([*layout.errors, *layout.covariance.values(), len(names)])
+        candidates = [column for column in free if column < first_error]
+    folded = {names[column].casefold() for column in others}
+
+    def doubtful(column: int) -> bool:
+        name = names[column].casefold()
+        error_of_another = re.sub(r"^(d|delta|e|s|sig|sigma|δ)_?", "", name) in folded - {name}
+        return bool(_LIKE_AN_ERROR.search(name)) or error_of_another
+
+    if options.value is None:
+        candidates = [column for column in candidates if not doubtful(column)]
+        # What follows a structure function is seldom a function of it.
+        if measured := [c for c in candidates if names[c].casefold() == "f2"]:
+            candidates = measured
+    if not candidates:
+        raise _not_understood(where, [names[column] for column in free] or names)
+    layout.value = candidates[-1]
+    before = [column for column in free if column < layout.value]
+    unknown = [column for column in free if column > layout.value]
+    if options.inputs is None:
+        unknown += [c for c in before if doubtful(c) or _LIKE_A_LABEL.fullmatch(names[c])]
+        chosen = before
+    if unknown:
+        raise _not_understood(where, [names[column] for column in sorted(unknown)])
+    if options.inputs is None and not chosen:
+        raise FormatError(f"{where}: no input stands before the value, {names[layout.value]!r}")
+    *inputs, layout.name = _spell([names[column] for column in (*chosen, layout.value)], names)
+    layout.inputs = dict(zip(inputs, chosen, strict=True))
+    return layout
+
+
+def _errors(table: Table, layout: Layout, columns: Columns) -> list[ErrorColumn]:
+    values = columns.numbers[layout.value]
+    sides: dict[str, dict[str, Floats]] = {}
+    for column, name in layout.errors.items():
+        sizes, percent = columns.numbers[column], name.percent or columns.percent.get(column, False)
+        unsigned = name.role == "uncorrelated" and not name.side
+        if unsigned and (sizes < 0).any():
+            place = table.cell(int(np.argmax(sizes < 0)), column)
+            raise DataError(f"{place}: an uncorrelated error is negative")
+        sides.setdefault(name.label, {})[name.side] = absolute(sizes, percent, values)
+    errors = []
+    for label, name in {name.label: name for name in layout.errors.values()}.items():
+        given = sides[label]
+        if set(given) not in ({""}, {"plus", "minus"}):
+            raise FormatError(
+                f"{table.where}: {label!r} must be one column, or the pair "
+                f"{label}_plus and {label}_minus"
+            )
+        plus, minus = given.get("", given.get("plus", values)), given.get("minus")
+        if (
+            minus is not None
+            and min(plus.min(), minus.min()) >= 0
+            and np.minimum(plus, minus).any()
+        ):
+            raise DataError(
+                f"{table.where}: {label}_plus and {label}_minus are never negative, and so look "
+                "like sizes. They are signed shifts: write a downward one with its minus sign."
+            )
+        errors.append(ErrorColumn(label, plus, minus, name.role, name.source))
+    return errors
+
+
+def _dense_block(table: Table, layout: Layout, columns: Columns) -> DenseBlock:
+    points = np.array(sorted(layout.covariance))
+    full = np.stack([columns.numbers[layout.covariance[point]] for point in points], axis=1)
+    if points[-1] >= len(full):
+        raise FormatError(f"{table.where}: there is no row for {COVARIANCE}{points[-1] + 1}")
+    if len(stray := np.setdiff1d(np.flatnonzero(full.any(1)), points)):
+        raise FormatError(f"{table.place(stray[0])}: {COVARIANCE}{stray[0] + 1} is missing")
+    return DenseBlock(points, full[points])
+
+
+def _experiments(table: Table, column: int, cells: list[str]) -> Array:
+    spelled = {cell: unprotect(cell) for cell in set(cells)}
+    names = [spelled[cell] for cell in cells]
+    if "" in names:
+        raise FormatError(f"{table.cell(names.index(''), column)}: the cell is empty")
+    return np.array(names)
+
+
+def read_table(table: Table, options: ReadOptions) -> Measurements:
+    if isinstance(options.value, int):
+        raise ArgumentError(f"{table.where}: value= takes the name of a column")
+    layout = lay_out(table.names, table.where, options)
+    check_size(1, sum(e.source is not None for e in layout.errors.values()), len(layout.covariance))
+    numbers = [layout.value, *layout.inputs.values(), *layout.coefficients.values()]
+    columns = table.read([*numbers, *layout.covariance.values()], layout.errors, layout.experiment)
+    experiments = [_experiments(table, c, columns.texts[c]) for c in layout.experiment]
+    return Measurements(
+        where=table.where,
+        place=table.place,
+        name=layout.name,
+        values=columns.numbers[layout.value],
+        variables={name: Variable(columns.numbers[c]) for name, c in layout.inputs.items()},
+        inputs=list(layout.inputs),
+        errors=_errors(table, layout, columns),
+        experiment=experiments[0] if experiments else None,
+        coefficients={f: columns.numbers[c] for f, c in layout.coefficients.items()} or None,
+        dense=_dense_block(table, layout, columns) if layout.covariance else None,
+    )
