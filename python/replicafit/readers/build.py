@@ -15,7 +15,7 @@ from replicafit.data.asymmetric import symmetrise
 from replicafit.data.contents import DenseBlock
 from replicafit.errors import ArgumentError, DataError, SingularCovarianceError
 from replicafit.readers.matrices import covariance_of
-from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
+from replicafit.readers.measurements import USUAL_SPELLING, ErrorColumn, Measurements, Variable
 from replicafit.readers.options import InputChoice, ReadOptions, Role, find, listing, without_units
 
 LABELS_SHOWN = 30
@@ -188,6 +188,11 @@ def build(
             data, covariance, correlation, widths if "matrix" in errors else None
         )
         dense = DenseBlock(np.arange(len(values)), matrix)
+    name = (
+        USUAL_SPELLING.get(data.name.casefold(), data.name)
+        if {*inputs} == {"x", "Q2"}
+        else data.name
+    )
     with _naming(data):
         dataset = Dataset(
             inputs,
@@ -197,7 +202,7 @@ def build(
             errors.get("normalisation"),
             experiment=options.experiment
             or (experiment if data.experiment is None else data.experiment),
-            name=options.name or data.name,
+            name=options.name or name,
             coefficients=data.coefficients,
             asymmetric=options.asymmetric,
         )

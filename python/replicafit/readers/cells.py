@@ -97,7 +97,7 @@ class Numbers:
         bare, percent = plain("\0".join(cells)).split("\0"), np.zeros(len(cells), bool)
         if "%" in text:
             percent = np.array([cell.rstrip().endswith("%") for cell in cells])
-            bare = [cell.rstrip().removesuffix("%") for cell in bare]
+            bare = [_without_percent(cell) for cell in bare]
         try:
             values = np.fromiter(map(float, bare), float, len(cells))
             if "_" not in text and "\0" not in text and np.isfinite(values).all():
@@ -122,5 +122,12 @@ class Numbers:
             )
 
 
+def _without_percent(cell: str) -> str:
+    return cell.rstrip().removesuffix("%") if "%" in cell else cell
+
+
 def _is_finite(cell: str) -> bool:
-    return is_number(cell) and math.isfinite(float(plain(cell).strip().removesuffix("%")))
+    try:
+        return "_" not in cell and math.isfinite(float(_without_percent(plain(cell))))
+    except ValueError:
+        return False

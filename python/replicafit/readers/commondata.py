@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from replicafit._typing import Floats
-from replicafit.errors import ArgumentError
+from replicafit.errors import ArgumentError, DataError
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
 from replicafit.readers.options import Role
 from replicafit.readers.yaml_text import parse_documents
@@ -86,7 +86,9 @@ def read_commondata(name: str, variant: str | None = None) -> CommonData:
     kinematics = {key: np.array([row[key]["mid"] for row in bins], float) for key in bins[0]}
     if "xraw" in kinematics:  # NMC's `x` is only the label of a bin.
         kinematics["x"] = kinematics.pop("xraw")
-    values = np.array(_load(folder / description["data_central"])["data_central"], float)
+    if "null" in (central := _load(folder / description["data_central"])["data_central"]):
+        raise DataError(f"{name} lacks its measured values in nnpdf-data")
+    values = np.array(central, float)
     data = CommonData(kinematics, values, {}, {}, {})
     for file in description["data_uncertainties"]:
         table = _load(folder / file)

@@ -158,7 +158,8 @@ def _csv_block(
     first = next((c for c, name in enumerate(names) if name.endswith(" +")), len(names))
     labels = [name.removesuffix(" +") for name in names[first::2]]
     paired = [f"{label} {sign}" for label in labels for sign in "+-"]
-    if first == 0 or names[first:] != paired or any(n.endswith(" -") for n in names[:first]):
+    stray = any(name.endswith(" -") for name in names[:first])
+    if first == 0 or names[first:] != paired or stray or names[first - 1].endswith(" HIGH"):
         raise FormatError(
             f"{where}, line {header_line}: a HEPData header ends with the measured column and "
             "then pairs of errors, such as 'stat +', 'stat -'"
@@ -198,8 +199,9 @@ def csv_blocks(text_lines: list[str], where: str) -> tuple[list[Block], str]:
         cells = [cell.strip() for cell in split(line, separator)]
         if is_comment(line):
             if cells[0].startswith("#:") and not METADATA.match(line):
-                *name, value = filter(None, cells)
-                qualifiers.append((",".join(name)[2:].strip(), value))
+                # An editor that changes the separator may leave the comments alone.
+                *name, value = filter(None, cells if any(cells[1:]) else split(cells[0], ","))
+                qualifiers.append((",".join(name)[2:].strip(), value.strip()))
         elif number >= start and cells[0] == first_name:
             groups.append((qualifiers, [(number, cells)]))
             qualifiers = []

@@ -85,6 +85,9 @@ def _from_hepdata(blocks: list[Block], separator: str, data: Measurements, where
 
 def _from_rows(lines: list[str], where: str) -> Floats:
     numbers, rows = content(lines)
+    numeric = (any(map(is_number, re.split(r'[\s,;"]+', row))) for row in rows)
+    titles = next((index for index, found in enumerate(numeric) if found), 0)
+    numbers, rows = numbers[titles:], rows[titles:]
     check_size(1, 0, len(rows))
     first = rows[0] if rows else ""
     separator = max(SEPARATORS, key=lambda s: sum(map(is_number, split(first, s))))

@@ -11,6 +11,8 @@ from replicafit.errors import DataError
 from replicafit.readers.cells import Place
 from replicafit.readers.options import Role
 
+USUAL_SPELLING = {name.casefold(): name for name in ("x", "Q2", "F2", "FL", "xF3")}
+
 
 class Variable(NamedTuple):
     """A possible input: a value, or the edges of a bin. What the file does not give is NaN."""

@@ -11,7 +11,13 @@ from replicafit._typing import Array, Floats
 from replicafit.data.contents import DenseBlock, check_size
 from replicafit.errors import ArgumentError, DataError, FormatError
 from replicafit.readers.cells import unprotect
-from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
+from replicafit.readers.measurements import (
+    USUAL_SPELLING,
+    ErrorColumn,
+    Measurements,
+    Variable,
+    absolute,
+)
 from replicafit.readers.options import ReadOptions, Role, find, listing, matches
 from replicafit.readers.table import Columns, Table
 
@@ -36,7 +42,6 @@ _LIKE_A_LABEL = re.compile(
     r"|id|idx|index|row|bin|point|no\.?|nr\.?|#|flag|run|notes?|comments?|unnamed: \d+",
     re.IGNORECASE,
 )
-_USUAL_SPELLING = {name.casefold(): name for name in ("x", "Q2", "F2", "FL", "xF3")}
 
 
 class ErrorName(NamedTuple):
@@ -130,9 +135,9 @@ def _spell(names: list[str], header: list[str]) -> list[str]:
     if len(set(folded)) < len(names):
         return names
     if "".join(header).isupper() and any(error_name(name).role for name in header):
-        return [_USUAL_SPELLING.get(name, name) for name in folded]
+        return [USUAL_SPELLING.get(name, name) for name in folded]
     if {"x", "q2"} <= set(folded):
-        return [_USUAL_SPELLING.get(name.casefold(), name) for name in names]
+        return [USUAL_SPELLING.get(name.casefold(), name) for name in names]
     return names
 
 

@@ -213,7 +213,7 @@ def read_data(
         variant: The variant of a set of nnpdf-data.
         rows: How many rows of an xFitter file to read, in place of its NData.
     """
-    given = locals() | {"errors": errors or {}}
+    given: dict[str, Any] = locals() | {"errors": errors or {}}
     options = ReadOptions(**{key: given[key] for key in ReadOptions.model_fields})
     return join(read_parts(sources, options, covariance, correlation))
 
