@@ -114,7 +114,11 @@ class DataRequest(Settings):
     def load(self, folder: PathLike = ".") -> Dataset:
         """Read the data, with paths taken relative to `folder`."""
         parts = [_built_in(self.dataset)(**self.arguments)] if self.dataset else []
-        data = join(parts + [part for entry in self.files for part in entry.read(Path(folder))])
+        entries = self.files
+        if entries and all(entry == FileRequest(file=entry.file) for entry in entries):
+            # Read in one go, as read_data would, so that the files are checked against each other.
+            entries = (FileRequest(file=tuple(name for entry in entries for name in entry.file)),)
+        data = join(parts + [part for entry in entries for part in entry.read(Path(folder))])
 
         def among(names: tuple[str, ...]) -> Any:
             found = [find(name, data.experiments, "the data", "experiment") for name in names]

@@ -1,0 +1,100 @@
+"""An ensemble as the constants and the arrays that both templates read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from replicafit._core import __version__
+from replicafit._typing import Floats, Integers
+from replicafit.ensemble import Ensemble
+from replicafit.error_kinds import Replicas, sigmas
+from replicafit.errors import ArgumentError
+from replicafit.networks import Networks, NetworksSpec
+
+MEMBER_LIMIT = 100_000
+NUMBER_LIMIT = 5_000_000
+# The templates know these by their positions.
+ACTIVATIONS = ("linear", "tanh", "sigmoid", "softplus", "sin", "gaussian", "exp", "sinh")
+KINDS = ("replicas", "symmhessian", "hessian")
+
+
+@dataclass(frozen=True)
+class Tables:
+    spec: NetworksSpec
+    description: list[str]
+    """Paragraphs that may hold any text of the user's."""
+    constants: dict[str, int]
+    error_scale: float
+    """Turns the root of the summed squares into the one-sigma error."""
+    forms: Integers
+    numbers: Floats
+
+
+def _description(ensemble: Ensemble) -> list[str]:
+    return [
+        f"{len(ensemble)} {ensemble.kind.noun}, written by replicafit {__version__}.",
+        *(ensemble.training.cautions() if ensemble.training else ()),
+        "",
+        "The inputs, in order:",
+        *(f"    {name}" for name in ensemble.inputs),
+        "The functions:",
+        *(f"    {number}: {name}" for number, name in enumerate(ensemble.functions, 1)),
+    ]
+
+
+def _error_scale(ensemble: Ensemble) -> float:
+    if isinstance(kind := ensemble.kind, Replicas):
+        return max(len(ensemble) - 1, 1) ** -0.5
+    return (0.5 if kind.name == "hessian" else 1) / sigmas(kind.confidence)
+
+
+def tabulate(ensemble: Ensemble) -> Tables:
+    basis, mixing = ensemble.basis, ensemble.mixing
+    if not isinstance(basis, Networks):
+        raise ArgumentError(
+            "only an ensemble of networks can be written as C or Fortran. This one holds grids: "
+            "export it as an LHAPDF set, which both languages can read."
+        )
+    if mixing is not None and (used := mixing.any(0)).any():
+        basis, mixing = basis.take(np.flatnonzero(used)), mixing[:, used]
+    functions = basis.spec.functions
+    parts = [] if mixing is None else [mixing.T]
+    # At least 1, or gfortran warns of an index in a loop that never runs.
+    depth, forms = max(1, *(len(function.layers) for function in functions)), []
+    for function, parameters in zip(functions, basis.parameters, strict=True):
+        start, planes = sum(part.size for part in parts), function.frontier()
+        parts += [planes, parameters]
+        activations = (ACTIVATIONS.index(name) for name in (function.activation, function.link))
+        places = (len(function.layers), len(planes), start, start + planes.size)
+        sizes = (len(function.features), *function.layers, *[0] * (depth - len(function.layers)))
+        forms.append([*activations, *places, parameters.shape[1], *sizes])
+    count = sum(part.size for part in parts)
+    if len(ensemble) > MEMBER_LIMIT or count > NUMBER_LIMIT:
+        raise ArgumentError(
+            f"{len(ensemble)} members with {count} numbers are too many to compile: the limits "
+            f"are {MEMBER_LIMIT} and {NUMBER_LIMIT}. Compress the ensemble first."
+        )
+    numbers = np.concatenate([part.ravel() for part in parts])
+    if not np.isfinite(numbers).all():
+        raise ArgumentError("the ensemble's weights hold NaN or infinity")
+    constants = {
+        "inputs": len(basis.inputs),
+        "functions": len(functions),
+        "members": len(ensemble),
+        "rows": ensemble.row_count,
+        "networks": basis.size,
+        "mixed": int(mixing is not None),
+        "kind": KINDS.index(ensemble.kind.name),
+        "widest": max(size for f in functions for size in (len(f.features), *f.layers)),
+        "most_planes": max(1, *(len(function.planes) for function in functions)),
+        "form_size": len(forms[0]),
+        "count": count,
+    }
+    return Tables(
+        basis.spec,
+        _description(ensemble),
+        constants,
+        _error_scale(ensemble),
+        np.array(forms).ravel(),
+        numbers,
+    )
