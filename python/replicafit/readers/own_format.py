@@ -38,6 +38,7 @@ _LIKE_AN_ERROR = re.compile(
     r"|^tot(al)?$|[%±]|\+/?-",
     re.IGNORECASE,
 )
+_ERROR_PREFIXES = ("d", "e", "s", "δ", "delta", "sig", "sigma")
 _LIKE_A_LABEL = re.compile(
     r"|id|idx|index|row|bin|point|no\.?|nr\.?|#|flag|run|notes?|comments?|unnamed: \d+",
     re.IGNORECASE,
@@ -155,7 +156,8 @@ def lay_out(names: list[str], where: str, options: ReadOptions) -> Layout:
 
     def doubtful(column: int) -> bool:
         name = names[column].casefold()
-        error_of_another = re.sub(r"^(d|delta|e|s|sig|sigma|δ)_?", "", name) in folded - {name}
+        prefixes = (prefix for prefix in _ERROR_PREFIXES if name.startswith(prefix))
+        error_of_another = any(name[len(prefix) :].lstrip("_ ") in folded for prefix in prefixes)
         return bool(_LIKE_AN_ERROR.search(name)) or error_of_another
 
     if options.value is None:

@@ -197,7 +197,10 @@ def _find_header(rows: list[str], known: Callable[[str], bool]) -> tuple[int, st
     for index, row in enumerate(rows[:TITLE_LIMIT]):
         for separator in SEPARATORS:
             names = _filled(row, separator)
-            if not names or any(map(is_number, names)) or _only_numbers(row):
+            unsplit = len(names) == 1 and (
+                separator != SPACES or re.search("[,;]", row.strip(",; "))
+            )
+            if not names or unsplit or any(map(is_number, names)) or _only_numbers(row):
                 continue
             below = _filled(rows[index + 1], separator) if index + 1 < len(rows) else []
             score = (
@@ -205,7 +208,6 @@ def _find_header(rows: list[str], known: Callable[[str], bool]) -> tuple[int, st
                 any(map(is_number, below)),
                 len(below) == len(names),
                 separator != "\t" or all(names[1:]),  # Tabs may only be there to align.
-                separator == SPACES or len(names) > 1,
             )
             if best is None or score > best:
                 best, found = score, (index, separator)
@@ -226,7 +228,9 @@ def parse_table(lines: list[str], where: str, known: Callable[[str], bool]) -> T
         if any(known(name) for separator in SEPARATORS for name in _filled(above, separator)):
             numbers, rows = [numbers[0] - 1, *numbers], [above, *rows]
     if (header := _find_header(rows, known)) is None:
-        raise FormatError(f"{where}, line {numbers[0]}: a header must name the columns first")
+        raise FormatError(
+            f"{where}, line {numbers[0]}: a header must name the columns first, and no name be a number"
+        )
     index, separator = header
     names = _filled(rows[index], separator)
     for number, title in zip(numbers, rows[:index], strict=False):

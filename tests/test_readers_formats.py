@@ -1,0 +1,216 @@
+"""HEPData and xFitter files, against numbers worked out by hand."""
+
+import itertools
+
+import numpy as np
+import pytest
+import replicafit as rf
+from reader_samples import HEPDATA_CSV, HEPDATA_OPTIONS, HEPDATA_YAML, XFITTER
+
+TABLES = {"t.yaml": HEPDATA_YAML, "t.csv": HEPDATA_CSV}
+EDGES = ["low: 1, high: 4", "low: 4, high: 9", "low: 9, high: 16", "low: 16, high: 25"]
+CORRELATION = np.array([[1, 0, 0.5, 0.1], [0, 1, 0, 0], [0.5, 0, 1, -0.2], [0.1, 0, -0.2, 1]])
+STAT = np.array([1, 7, 3, 4])
+MEASURED = np.ix_([0, 2, 3], [0, 2, 3])
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(name, text):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        *TABLES.items(),
+        ("t.csv", HEPDATA_CSV.replace(",", ";").replace(".", ",")),
+        ("t.csv", HEPDATA_CSV.replace(",", "\t").replace("X\t\t\t", "X,,,")),
+    ],
+)
+def test_a_hepdata_table(save, name, text):
+    data = rf.read_data(save(name, text), **HEPDATA_OPTIONS)
+    np.testing.assert_allclose([*data.inputs.values()], [[1e-3] * 3, [2, 12, 20]])
+    np.testing.assert_allclose(data.values, [11, 19, 31.5])
+    np.testing.assert_allclose(data.uncorrelated, [1, 3, 4])
+    np.testing.assert_allclose(data.shifts().T, [[2, 1, 0.5], [-0.5, 0.25, 0]])
+    assert (data.name, data.experiments) == ("SIG", ("t",))
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_the_call_in_the_message_works(save, name):
+    with pytest.raises(rf.ArgumentError, match="'stat', 'sys_1', 'sys_2'") as refusal:
+        rf.read_data(save(name, TABLES[name]), value="SIG")
+    names = {"read_data": rf.read_data, "ROLE": "uncorrelated", "RULE": "midpoint"}
+    data = eval(str(refusal.value).splitlines()[-1], names)
+    np.testing.assert_allclose(data.inputs["Q**2"], [2.5, 12.5, 20.5])
+
+
+def test_blocks_are_stacked_along_their_qualifier(save):
+    block = "#: X,{}\nQ2,R,F2,error +,error -\n1,0.3,{},0.1,-0.1\n2,0.3,-,0,0\n\n"
+    blocks = block.format("0.1 TO 0.3", 5) + block.format("-0.5-0.7", 6)
+    file, errors = save("t.csv", "#: name: Table 2\n" + blocks), {"error": "uncorrelated"}
+    data = rf.read_data(file, inputs=["X", "Q2"], bins="midpoint", errors=errors)
+    np.testing.assert_allclose([data.inputs["X"], data.values], [[0.2, 0.1], [5, 6]])
+    assert rf.read_data(file, inputs=["Q2"], value=2, errors=errors).values.tolist() == [6]
+    with pytest.raises(rf.DataError, match="line 9: another dependent variable"):
+        rf.read_data(file, inputs=["Q2"], errors=errors)
+    with pytest.raises(rf.DataError, match="line 9: a geometric centre of X"):
+        rf.read_data(file, inputs=["X", "Q2"], bins="geometric", errors=errors)
+
+
+def test_labels_are_shared_only_within_an_experiment(save):
+    files = save("a/t.csv", HEPDATA_CSV), save("b/t.csv", HEPDATA_CSV.replace(",30,", ",40,"))
+    with pytest.raises(rf.ArgumentError, match="experiment="):
+        rf.read_data(*files, **HEPDATA_OPTIONS)
+    together = rf.read_data(*files, experiment="H1", **HEPDATA_OPTIONS)
+    apart = rf.combine(*(rf.read_data(file, **HEPDATA_OPTIONS) for file in files))
+    assert (together.covariance()[0, 3], apart.covariance()[0, 3]) == (4.25, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("t.yaml", "value: 30\n    errors", "value: 30\n    error", "line 25: 'error' is none"),
+        ("t.yaml", "value: 30", "value: <30", "line 25: '<30' is not"),
+        ("t.yaml", "value: 30", "value: 30\n    value: 3", "line 25: .* repeats a key"),
+        ("t.yaml", "symerror: 4", "symerror: 4,5", "line 27: '5' is none"),
+        ("t.yaml", "    - {label: sys, symerror: 0}\n", "", "line 25: .*unclear which"),
+        ("t.yaml", "  - value: '-'\n", "", "line 9: 3 values, but Q.* has 4"),
+        ("t.yaml", "low: 9, high: 16", "low: 9", "line 20: Q2 is neither"),
+        ("t.yaml", "{value: 1}]", "[" * 1000, "line 31: .*nest"),
+        ("t.yaml", "{value: 1}]", "", r"line \d+: not valid YAML"),
+        ("t.csv", ",30,", ",", "line 12: 9 cells for 10"),
+        ("t.csv", "stat -", "stat", "line 8: a HEPData header"),
+    ],
+)
+def test_a_damaged_hepdata_table_is_refused(save, name, old, new, message):
+    with pytest.raises(rf.ReplicafitError, match=f"{name}, {message}"):
+        rf.read_data(save(name, TABLES[name].replace(old, new)), **HEPDATA_OPTIONS)
+
+
+def matrix_table(matrix, keys, pairs, name="V"):
+    def entries(cells):
+        return "[" + ", ".join(f"{{{cell}}}" for cell in cells) + "]"
+
+    return f"""\
+independent_variables:
+- {{header: {{name: A}}, values: {entries(keys[i] for i, _ in pairs)}}}
+- {{header: {{name: B}}, values: {entries(keys[j] for _, j in pairs)}}}
+dependent_variables:
+- {{header: {{name: {name}}}, values: {entries(f"value: {matrix[pair]}" for pair in pairs)}}}
+"""
+
+
+ALL_PAIRS = list(itertools.product([3, 0, 2, 1], [1, 3, 2, 0]))
+TRIANGLE = [(i, j) for i, j in ALL_PAIRS if i <= j and 1 not in (i, j)]
+WITH_MATRIX = HEPDATA_OPTIONS | {"errors": {"stat": "matrix", "sys*": "ignore"}}
+
+
+@pytest.mark.parametrize(
+    ("keys", "pairs"),
+    [
+        (EDGES, ALL_PAIRS),
+        (EDGES, TRIANGLE),
+        ([f"value: {n}" for n in (2.5, 6.5, 12.5, 20.5)], ALL_PAIRS),
+        ([f"value: {n}" for n in (1, 2, 3, 4)], ALL_PAIRS),
+        ([f"value: {n}" for n in (0, None, 1, 2)], TRIANGLE),
+    ],
+)
+def test_a_matrix_table_in_any_order(save, keys, pairs):
+    covariance = CORRELATION * np.outer(STAT, STAT)
+    for option, matrix in [
+        ("covariance", covariance),
+        ("correlation", CORRELATION),
+        ("correlation", 100 * CORRELATION),
+    ]:
+        given = {option: save("m.yaml", matrix_table(matrix, keys, pairs))}
+        data = rf.read_data(save("t.yaml", HEPDATA_YAML), **WITH_MATRIX, **given)
+        np.testing.assert_allclose(data.covariance(), covariance[MEASURED])
+
+
+def test_a_matrix_table_as_csv(save):
+    rows = "".join(f"{i + 1},{j + 1},{CORRELATION[i, j]}\n" for i, j in ALL_PAIRS)
+    matrix = save("m.csv", "#: name: Table 2\nBin,Bin,Correlation\n" + rows)
+    data = rf.read_data(table := save("t.csv", HEPDATA_CSV), correlation=matrix, **WITH_MATRIX)
+    np.testing.assert_allclose(data.covariance(), (CORRELATION * np.outer(STAT, STAT))[MEASURED])
+    with pytest.raises(rf.ArgumentError, match="give it as correlation="):
+        rf.read_data(table, covariance=matrix, **WITH_MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "keys", "pairs", "message"),
+    [
+        (CORRELATION, EDGES, TRIANGLE[:-2] + TRIANGLE[-1:], "no entry for the points at"),
+        (CORRELATION, EDGES, TRIANGLE + TRIANGLE[:1], "has an entry already"),
+        (CORRELATION, [f"value: {n}" for n in (5, 6, 7, 8)], ALL_PAIRS, "bins are neither"),
+        (np.triu(CORRELATION), EDGES, ALL_PAIRS, "not symmetric"),
+        (2 * CORRELATION, EDGES, ALL_PAIRS, "1 or 100 on its diagonal"),
+    ],
+)
+def test_a_bad_matrix_table_is_refused(save, matrix, keys, pairs, message):
+    file = save("m.yaml", matrix_table(matrix, keys, pairs))
+    with pytest.raises(rf.ReplicafitError, match=message):
+        rf.read_data(save("t.yaml", HEPDATA_YAML), correlation=file, **WITH_MATRIX)
+
+
+def test_an_xfitter_file(save):
+    data = rf.read_data(save("t.dat", XFITTER))
+    np.testing.assert_equal(dict(data.inputs), {"x": [0.1, 0.3], "Q2": [10, 30]})
+    np.testing.assert_allclose([data.values, data.uncorrelated], [[2, 4.04], [0.1, 0.4]])
+    assert data.sources == ("sys_scale", "norm_lumi", "norm_tilt")
+    np.testing.assert_allclose(data.shifts().T, [[0.1, -0.2], [0.02, 0.04], [0.04, 0.08]])
+
+
+def test_xfitter_options_that_change_the_errors(save):
+    text = XFITTER.replace("&End\n", "SystScales(5) = 3.  ForceAdditive = True\n&End\n")
+    data = rf.read_data(save("t.dat", text))
+    assert data.sources == ("sys_scale", "sys_lumi", "sys_tilt")
+    np.testing.assert_allclose(data.shifts()[:, 1], [0.06, 0.12])
+    with pytest.raises(rf.DataError, match="One source has one role"):
+        rf.read_data(save("t.dat", text), save("u.dat", XFITTER))
+
+
+def test_the_user_is_told_of_a_header_that_disagrees_with_the_rows(save):
+    file = save("t.dat", XFITTER.replace("NData = 3", "NData = 2"))
+    with pytest.warns(rf.ReplicafitWarning, match="NData = 2 but holds 3 rows"):
+        assert len(rf.read_data(file)) == 2
+    assert len(rf.read_data(file, rows=2)) == 1
+    short = "&Data NData=1 NColumn=4 ColumnType='Bin','Sigma',2*'Error' Percent=T\n"
+    short += "ColumnName='x','f','stat','a' /\n1 0.5 1 {}\n"
+    with pytest.warns(rf.ReplicafitWarning, match="'a' is read in per cent"):
+        assert rf.read_data(save("t.dat", short.format(4))).shifts().item() == pytest.approx(0.02)
+    with pytest.raises(rf.FormatError, match="whether 'a' is in per cent"):
+        rf.read_data(save("t.dat", short.format(0.4)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("NData = 3", "NData = 4", "may be cut off"),
+        ("7*'Error'", "6*'Error'", "ColumnType in &Data has 11 entries"),
+        ("'Dummy'", "'Text'", "'Text' is none of"),
+        ("'tilt-'", "'twist-'", "the pair tilt"),
+        ("'total'", "'lumi'", "'lumi' is repeated"),
+        ("'total'", "'Stat'", "'Stat': ROLE"),
+        ("4.0D+0", "four", "line 18, column 'reduced x-section'"),
+        ("-0.2", "", "line 18: there are 11 cells"),
+        ("\n/\n", "\n", "namelist is damaged"),
+    ],
+)
+def test_a_damaged_xfitter_file_is_refused(save, old, new, message):
+    with pytest.raises(rf.ReplicafitError, match=message):
+        rf.read_data(save("t.dat", XFITTER.replace(old, new)))
+
+
+def test_an_xfitter_file_beside_a_table(save):
+    files = save("t.dat", XFITTER), save("u.csv", "x,Q2,F2,stat,norm_lumi\n0.5,5,1,0.1,0.03\n")
+    with pytest.raises(rf.DataError, match="give both the same name"):
+        rf.read_data(*files)
+    data = rf.read_data(*files, inputs=["x", "Q2"], name="F2")
+    assert (data.name, [*data.coefficients]) == ("F2", ["F2"])
+    np.testing.assert_allclose(data.covariance()[2, :2], [0.0006, 0.0012])
