@@ -140,6 +140,9 @@ def test_a_matrix_table_as_csv(save):
     np.testing.assert_allclose(data.covariance(), (CORRELATION * np.outer(STAT, STAT))[MEASURED])
     with pytest.raises(rf.ArgumentError, match="give it as correlation="):
         rf.read_data(table, covariance=matrix, **WITH_MATRIX)
+    relative = save("m.csv", "#: name: Table 2\nBin,Bin,V\n" + rows.replace("\n", "%\n"))
+    with pytest.raises(rf.FormatError, match="line 4: a covariance cannot be in per cent"):
+        rf.read_data(table, covariance=relative, **WITH_MATRIX)
 
 
 @pytest.mark.parametrize(

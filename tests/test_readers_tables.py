@@ -98,6 +98,7 @@ REFUSED = {
     "are: 'dy'": "x,y,dy,stat\n1,2,3,4\n",
     "are: 'sigma_y'": "x,y,sigma_y,stat\n1,2,3,4\n",
     "are: 'R'": "x,Q2,F2,R,stat\n1,2,3,4,5\n",
+    "are: 'FL'": "x,Q2,F2,FL,stat\n1,2,3,4,5\n",
     "are: 'id'": "id,x,f,stat\n1,2,3,4\n",
     "are: ''": ",x,f,stat\n1,2,3,4\n",
     "f has no errors": "x,f\n1,2\n",
@@ -113,6 +114,13 @@ REFUSED = {
 def test_a_bad_table_is_refused_with_the_place_and_the_cause(message):
     with pytest.raises(rf.ReplicafitError, match=rf"a\.csv.*{message}"):
         rf.read_data(save(REFUSED[message]))
+
+
+def test_a_third_input_of_f2_is_not_taken_in_silence():
+    file = save("x,Q2,y,F2,stat\n0.1,2,0.3,4,5\n")
+    with pytest.warns(rf.ReplicafitWarning, match="'x', 'Q2', 'y'"):
+        assert len(rf.read_data(file).inputs) == 3
+    assert len(rf.read_data(file, inputs=["x", "Q2"]).inputs) == 2
 
 
 def test_options_say_what_other_columns_are():

@@ -56,7 +56,9 @@ def _match(axes: list[Variable], data: Measurements, where: str) -> list[Integer
     )
 
 
-def _from_hepdata(blocks: list[Block], separator: str, data: Measurements, where: str) -> Floats:
+def _from_hepdata(
+    blocks: list[Block], separator: str, data: Measurements, where: str, what: str
+) -> Floats:
     if len(blocks) != 1 or len(blocks[0].variables) != 2 or not blocks[0].points:
         raise FormatError(f"{where}: a matrix has two independent variables, and one dependent")
     (block,) = blocks
@@ -70,6 +72,8 @@ def _from_hepdata(blocks: list[Block], separator: str, data: Measurements, where
     converter, count = Numbers(separator), len(data.values)
     values, percent = converter.convert([block.points[entry].value for entry in kept], place)
     converter.finish()
+    if what == "covariance" and percent.any():
+        raise FormatError(f"{place(int(np.argmax(percent)))}: a covariance cannot be in per cent")
     positions = rows[kept] * count + columns[kept]
     _, first = np.unique(positions, return_index=True)
     if len(repeated := np.setdiff1d(np.arange(len(kept)), first)):
@@ -107,7 +111,7 @@ def _from_file(path: Path, data: Measurements, what: str) -> Any:
     if (form := format_of(path, lines)) not in ("hepdata-yaml", "hepdata-csv"):
         return _from_rows(lines, where)
     blocks, separator = hepdata_blocks(form, lines, where)
-    matrix, label = _from_hepdata(blocks, separator, data, where), blocks[0].label
+    matrix, label = _from_hepdata(blocks, separator, data, where, what), blocks[0].label
     if what == "covariance" and re.search("corr", label, re.I) and _unit(np.diag(matrix)):
         raise ArgumentError(f"{where} holds {label!r}: give it as correlation=, not covariance=")
     return matrix

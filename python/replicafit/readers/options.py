@@ -1,11 +1,12 @@
 """What a user can say about a file that the file does not say itself."""
 
+import os
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
-from typing import Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from replicafit.data import AsymmetricRule
 from replicafit.errors import ArgumentError
@@ -16,6 +17,15 @@ BinRule: TypeAlias = Literal["midpoint", "geometric"]
 InputChoice: TypeAlias = str | tuple[str, str] | float
 
 
+def as_list(given: Any) -> list[Any]:
+    """One item need not be written as a list."""
+    items = given if isinstance(given, list | tuple) else [given]
+    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+
+
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+
+
 class ReadOptions(Settings):
     """The options of `read_data`, which explains them."""
 
@@ -23,7 +33,7 @@ class ReadOptions(Settings):
     value: str | int | None = None
     name: str | None = Field(default=None, min_length=1)
     errors: dict[str, Role] = Field(default_factory=dict)
-    ignore: tuple[str, ...] = ()
+    ignore: Names = ()
     experiment: str | None = Field(default=None, min_length=1)
     asymmetric: AsymmetricRule = "dagostini"
     bins: BinRule | None = None

@@ -1,6 +1,7 @@
 """Our own tables: the inputs, then the value, then errors whose names give their roles."""
 
 import re
+import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from replicafit._typing import Array, Floats
 from replicafit.data.contents import DenseBlock, check_size
-from replicafit.errors import ArgumentError, DataError, FormatError
+from replicafit.errors import ArgumentError, DataError, FormatError, ReplicafitWarning
 from replicafit.readers.cells import unprotect
 from replicafit.readers.measurements import (
     USUAL_SPELLING,
@@ -38,6 +39,7 @@ _LIKE_AN_ERROR = re.compile(
     r"|^tot(al)?$|[%±]|\+/?-",
     re.IGNORECASE,
 )
+_MEASURED = ("f2", "fl", "xf3", "g1", "value", "values", "measurement")
 _ERROR_PREFIXES = ("d", "e", "s", "δ", "delta", "sig", "sigma")
 _LIKE_A_LABEL = re.compile(
     r"|id|idx|index|row|bin|point|no\.?|nr\.?|#|flag|run|notes?|comments?|unnamed: \d+",
@@ -162,9 +164,7 @@ def lay_out(names: list[str], where: str, options: ReadOptions) -> Layout:
 
     if options.value is None:
         candidates = [column for column in candidates if not doubtful(column)]
-        # What follows a structure function is seldom a function of it.
-        if measured := [c for c in candidates if names[c].casefold() == "f2"]:
-            candidates = measured
+        candidates = [c for c in candidates if names[c].casefold() in _MEASURED][:1] or candidates
     if not candidates:
         raise _not_understood(where, [names[column] for column in free] or names)
     layout.value = candidates[-1]
@@ -182,12 +182,14 @@ def lay_out(names: list[str], where: str, options: ReadOptions) -> Layout:
     return layout
 
 
-def _errors(table: Table, layout: Layout, columns: Columns) -> list[ErrorColumn]:
+def _errors(
+    table: Table, layout: Layout, columns: Columns, options: ReadOptions
+) -> list[ErrorColumn]:
     values = columns.numbers[layout.value]
     sides: dict[str, dict[str, Floats]] = {}
     for column, name in layout.errors.items():
         sizes, percent = columns.numbers[column], name.percent or columns.percent.get(column, False)
-        unsigned = name.role == "uncorrelated" and not name.side
+        unsigned = (options.role(name.label) or name.role) == "uncorrelated" and not name.side
         if unsigned and (sizes < 0).any():
             place = table.cell(int(np.argmax(sizes < 0)), column)
             raise DataError(f"{place}: an uncorrelated error is negative")
@@ -237,6 +239,13 @@ def read_table(table: Table, options: ReadOptions) -> Measurements:
         raise ArgumentError(f"{table.where}: value= takes the name of a column")
     layout = lay_out(table.names, table.where, options)
     check_size(1, sum(e.source is not None for e in layout.errors.values()), len(layout.covariance))
+    if options.inputs is None and layout.name == "F2" and {"x", "Q2"} < set(layout.inputs):
+        warnings.warn(
+            f"{table.where}: the inputs of F2 are taken to be {listing(layout.inputs)}. "
+            "Choose with inputs=['x', 'Q2'], or name them all.",
+            ReplicafitWarning,
+            stacklevel=2,
+        )
     numbers = [layout.value, *layout.inputs.values(), *layout.coefficients.values()]
     columns = table.read([*numbers, *layout.covariance.values()], layout.errors, layout.experiment)
     experiments = [_experiments(table, c, columns.texts[c]) for c in layout.experiment]
@@ -247,7 +256,7 @@ def read_table(table: Table, options: ReadOptions) -> Measurements:
         values=columns.numbers[layout.value],
         variables={name: Variable(columns.numbers[c]) for name, c in layout.inputs.items()},
         inputs=list(layout.inputs),
-        errors=_errors(table, layout, columns),
+        errors=_errors(table, layout, columns, options),
         experiment=experiments[0] if experiments else None,
         coefficients={f: columns.numbers[c] for f, c in layout.coefficients.items()} or None,
         dense=_dense_block(table, layout, columns) if layout.covariance else None,

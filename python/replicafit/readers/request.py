@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from replicafit._typing import PathLike
 from replicafit.data import Dataset
 from replicafit.errors import DataError
-from replicafit.readers.options import ReadOptions, find
+from replicafit.readers.options import Names, ReadOptions, as_list, find
 from replicafit.readers.read import is_set_name, join, read_parts
 from replicafit.settings import Settings
 
@@ -23,15 +23,6 @@ def _built_in(name: BuiltIn) -> Callable[..., Dataset]:
     from replicafit import datasets  # It imports the readers in its turn.
 
     return getattr(datasets, name)
-
-
-def _as_list(given: Any) -> Any:
-    """One item need not be written as a list."""
-    items = given if isinstance(given, list | tuple) else [given]
-    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
 class FileRequest(ReadOptions):
@@ -81,7 +72,7 @@ class DataRequest(Settings):
 
     dataset: BuiltIn | None = None
     arguments: dict[str, float] = Field(default_factory=dict)
-    files: Annotated[tuple[FileRequest, ...], BeforeValidator(_as_list)] = ()
+    files: Annotated[tuple[FileRequest, ...], BeforeValidator(as_list)] = ()
     experiments: Names = ()
     """The experiments to keep; all, if none is named."""
     without: Names = ()
