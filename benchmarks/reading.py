@@ -15,9 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
-
 import replicafit as rf
+import yaml
 
 SOURCES = 200
 YAML_SOURCES = 20

@@ -229,7 +229,8 @@ def parse_table(lines: list[str], where: str, known: Callable[[str], bool]) -> T
             numbers, rows = [numbers[0] - 1, *numbers], [above, *rows]
     if (header := _find_header(rows, known)) is None:
         raise FormatError(
-            f"{where}, line {numbers[0]}: a header must name the columns first, and no name be a number"
+            f"{where}, line {numbers[0]}: a header must name the columns first. "
+            "No name may be a number."
         )
     index, separator = header
     names = _filled(rows[index], separator)
