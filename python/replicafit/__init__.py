@@ -16,6 +16,7 @@ from replicafit.loading import load, published
 from replicafit.methods import GaussNewton, Genetic
 from replicafit.model import Model
 from replicafit.prediction import Prediction
+from replicafit.readers import read_data
 from replicafit.training.fit import FitInterrupted, extend, fit
 from replicafit.training.merge import merge
 
@@ -42,4 +43,5 @@ __all__ = [
     "load",
     "merge",
     "published",
+    "read_data",
 ]
