@@ -220,10 +220,6 @@ class Design:
         for factor in (2.5, 0.4):
             if 0.02 < choice.amplitude * factor < 100:
                 yield replace(choice, amplitude=float(f"{choice.amplitude * factor:.3g}"))
-        # Smoother and larger go together, along a ridge that single steps do not follow.
-        for factor, gain in ((1 / 1.5, 2.5), (1.5, 0.4)) if K("JOINT", 1) else ():
-            if (moved := self.roughened(choice, factor)) and 0.02 < choice.amplitude * gain < 100:
-                yield replace(moved, amplitude=float(f"{choice.amplitude * gain:.3g}"))
         for index, stretch in enumerate(choice.stretch if len(choice.stretch) > 1 else ()):
             for new in (stretch * 2, stretch / 2):
                 changed = (*choice.stretch[:index], new, *choice.stretch[index + 1 :])
@@ -281,7 +277,7 @@ class Design:
             if not function.layers:
                 weight = bias = LINEAR_WIDTH * spread
             elif index == len(function.layers):
-                weight, bias = K("OW", 2) * choice.amplitude * spread / np.sqrt(fan_in), 2 * spread
+                weight, bias = 2 * choice.amplitude * spread / np.sqrt(fan_in), 2 * spread
             elif index > 0:
                 weight, bias = (choice.roughness if self.known else 1.0) / np.sqrt(fan_in), 1.0
             elif choice.activation == "sin":
@@ -292,7 +288,7 @@ class Design:
                     first,
                     1.0
                     if self.known
-                    else np.hypot(K("B0", 0.7), K("B1", 1.2) * np.linalg.norm(first)),
+                    else np.hypot(0.7, 1.2 * np.linalg.norm(first)),
                 )
             layers.append(np.tile(np.append(np.broadcast_to(weight, fan_in), bias), units))
         width = np.concatenate(layers)

@@ -26,7 +26,7 @@ from replicafit.training.plan import FitSettings, Plan
 LOW, HIGH = 0.1, 0.9
 PAPER_E2_RATE = 9e-9
 # The median uncorrelated error of the paper's data, in the scaled target's units.
-PAPER_ERROR = 0.006
+PAPER_ERROR = 0.0076
 # In E2 a point's rate goes as 1/error^2. Past this it would throw the network off.
 HIGHEST_POINT_RATE = 0.1
 ARTIFICIAL_FRACTION, ARTIFICIAL_ERROR = 0.02, 0.1

@@ -152,22 +152,20 @@ impl WithSimd for Job<'_> {
         } = &self;
         let metric = Metric::new(simd, problem.covariance, 0.0, 0.0);
         let (lanes, threads) = (Wide::<S, f32, 1>::LANES, rayon::current_num_threads());
-        // Two registers of replicas hide each other's latency, if there are enough to go round.
-        let batch = if numbers.len() > lanes * threads {
-            2 * lanes
-        } else {
-            lanes
-        };
+        // Several registers of replicas hide each other's latency, if there are enough to go round.
+        let batch = lanes * numbers.len().div_ceil(lanes * threads).clamp(1, 4);
         numbers.chunks(batch).par_bridge().try_for_each(|batch| {
             let mut learners: Vec<_> = batch
                 .iter()
                 .map(|&n| Learner::new(problem, n, self.seeds))
                 .collect();
-            if batch.len() > lanes {
-                backpropagation::train::<S, 2>(simd, problem, schedule, &mut learners, control)?;
-            } else {
-                backpropagation::train::<S, 1>(simd, problem, schedule, &mut learners, control)?;
-            }
+            let train = match batch.len().div_ceil(lanes) {
+                1 => backpropagation::train::<S, 1>,
+                2 => backpropagation::train::<S, 2>,
+                3 => backpropagation::train::<S, 3>,
+                _ => backpropagation::train::<S, 4>,
+            };
+            train(simd, problem, schedule, &mut learners, control)?;
             learners
                 .into_par_iter()
                 .with_max_len(1)

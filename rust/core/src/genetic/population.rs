@@ -5,12 +5,16 @@
 
 use super::{Learner, Problem, Schedule};
 use crate::data::Metric;
-use crate::network::{Activation, weighted_sum};
+use crate::network::Activation;
 use crate::simd::Tile;
 use crate::{Control, Result, vectorized};
 use pulp::Simd;
 use rayon::prelude::*;
 use std::ops::Range;
+
+/// One node at a run of points: as many as the registers can sum at once.
+const STRIP: usize = 3;
+type Strip<S> = [Tile<S, f32>; STRIP];
 
 /// A node that has weights, in the numbering of all the terms together.
 #[derive(Clone)]
@@ -27,6 +31,8 @@ pub(super) struct Genome {
     pub parent: usize,
     /// The units that differ from the parent's, in order.
     stale: Vec<usize>,
+    /// The same, as a flag for each node.
+    differs: Vec<bool>,
 }
 
 /// One replica's data, and the networks as a list of units.
@@ -38,8 +44,8 @@ pub(super) struct Habitat<'a, S: Simd> {
     /// Each term's output node, and its coefficients.
     outputs: Vec<(usize, Vec<Tile<S, f32>>)>,
     target: Vec<Tile<S, f32>>,
-    /// [tile][node], with only the features filled in.
-    pub blank: Vec<Tile<S, f32>>,
+    /// [strip][node], with only the features filled in.
+    pub blank: Vec<Strip<S>>,
 }
 
 impl<'a, S: Simd> Habitat<'a, S> {
@@ -50,15 +56,16 @@ impl<'a, S: Simd> Habitat<'a, S> {
         values: &[f64],
         factors: &[f64],
     ) -> Self {
-        let nodes = problem.terms.iter().map(|term| term.network.nodes()).sum();
-        let mut blank = vec![Tile::zero(simd); nodes * metric.tiles()];
-        let (mut units, mut outputs, mut first_node, mut first_weight) =
-            (Vec::new(), Vec::new(), 0, 0);
+        let nodes: usize = problem.terms.iter().map(|term| term.network.nodes()).sum();
+        let mut blank = vec![[Tile::zero(simd); STRIP]; nodes * metric.tiles().div_ceil(STRIP)];
+        let (mut first_node, mut first_weight) = (0_usize, 0);
+ let (mut units, mut outputs) =
+            (Vec::new(), Vec::new());
         for term in problem.terms {
             let network = &term.network;
             for (index, feature) in term.features.columns().into_iter().enumerate() {
                 for (tile, values) in metric.arrange(|i| feature[i]).into_iter().enumerate() {
-                    blank[tile * nodes + first_node + index] = values;
+                    blank[tile / STRIP * nodes + first_node + index][tile % STRIP] = values;
                 }
             }
             for layer in &network.layers {
@@ -98,81 +105,94 @@ impl<'a, S: Simd> Habitat<'a, S> {
 
     /// A genome that owes nothing to its parent but the features.
     pub fn founder(&self, weights: Vec<f32>) -> Genome {
-        Genome {
-            weights,
-            parent: 0,
-            stale: (0..self.units.len()).collect(),
-        }
+        let all: Vec<usize> = (0..weights.len()).collect();
+        let mut genome = Genome { weights, parent: 0, stale: Vec::new(), differs: vec![false; self.nodes] };
+        self.mark_stale(&mut genome, &all);
+        genome
     }
 
     pub fn mark_stale(&self, genome: &mut Genome, changed: &[usize]) {
         genome.stale.clear();
         for (index, unit) in self.units.iter().enumerate() {
-            if changed.iter().any(|weight| unit.weights.contains(weight))
-                || genome
-                    .stale
-                    .iter()
-                    .any(|&other| unit.inputs.contains(&self.units[other].node))
-            {
+            genome.differs[unit.node] = changed.iter().any(|weight| unit.weights.contains(weight))
+                || genome.differs[unit.inputs.clone()].contains(&true);
+            if genome.differs[unit.node] {
                 genome.stale.push(index);
             }
         }
     }
 
+    /// Computes into `own` the nodes that differ from the parent's.
     #[inline(always)]
-    fn refresh(&self, genome: &Genome, nodes: &mut [Tile<S, f32>]) {
+    fn refresh(&self, genome: &Genome, parent: &[Strip<S>], own: &mut [Strip<S>]) {
         for &index in &genome.stale {
             let unit = &self.units[index];
-            let sum = weighted_sum(
-                &genome.weights[unit.weights.clone()],
-                &nodes[unit.inputs.clone()],
-            );
-            nodes[unit.node] = unit.activation.apply(sum).0;
+            let weights = &genome.weights[unit.weights.clone()];
+            let mut sums = [Tile::splat(self.simd, weights[weights.len() - 1]); STRIP];
+            for (node, &weight) in unit.inputs.clone().zip(weights) {
+                let input = &(if genome.differs[node] { &*own } else { parent })[node];
+                for t in 0..STRIP {
+                    sums[t] = input[t].scale_add(weight, sums[t]);
+                }
+            }
+            let output = &mut own[unit.node];
+            match unit.activation {
+                Activation::Linear => *output = sums,
+                Activation::Sigmoid => *output = [sums[0].sigmoid(), sums[1].sigmoid(), sums[2].sigmoid()],
+                other => {
+                    *output = sums;
+                    for tile in output {
+                        *tile = other.apply(*tile).0;
+                    }
+                }
+            }
         }
     }
 
     /// Turns a parent's nodes into its child's.
-    pub fn grow(&self, genome: &Genome, nodes: &mut [Tile<S, f32>]) {
+    pub fn grow(&self, genome: &Genome, nodes: &mut [Strip<S>], own: &mut [Strip<S>]) {
         vectorized!(self.simd, {
-            for tile in nodes.chunks_mut(self.nodes) {
-                self.refresh(genome, tile);
+            for parent in nodes.chunks_mut(self.nodes) {
+                self.refresh(genome, parent, own);
+                for &index in &genome.stale {
+                    parent[self.units[index].node] = own[self.units[index].node];
+                }
             }
         })
     }
 
+    /// Room for the nodes of one strip, and for the residuals of some genomes.
+    pub fn scratch(&self, genomes: usize) -> Scratch<S> {
+        let residuals = vec![Tile::zero(self.simd); genomes * self.target.len()];
+        Scratch { own: self.blank[..self.nodes].to_vec(), residuals }
+    }
+
     /// Sets `errors` to the chi2 of each genome. Those of one parent should be neighbours.
-    pub fn score(
-        &self,
-        genomes: &[Genome],
-        parents: &[Vec<Tile<S, f32>>],
-        residuals: &mut [Tile<S, f32>],
-        errors: &mut [f64],
-    ) {
-        let tiles = self.target.len();
+    pub fn score(&self, genomes: &[Genome], parents: &[Vec<Strip<S>>], scratch: &mut Scratch<S>, errors: &mut [f64]) {
+        let (tiles, Scratch { own, residuals }) = (self.target.len(), scratch);
         vectorized!(self.simd, {
-            let mut nodes = vec![Tile::zero(self.simd); self.nodes];
-            for tile in 0..tiles {
-                let mut loaded = usize::MAX;
-                for (index, genome) in genomes.iter().enumerate() {
-                    let parent = &parents[genome.parent][tile * self.nodes..][..self.nodes];
-                    if loaded != genome.parent {
-                        nodes.copy_from_slice(parent);
-                        loaded = genome.parent;
-                    }
-                    self.refresh(genome, &mut nodes);
-                    let mut residual = -self.target[tile];
-                    for (node, coefficients) in &self.outputs {
-                        residual = nodes[*node].mul_add(coefficients[tile], residual);
-                    }
-                    residuals[index * tiles + tile] = residual;
-                    for &stale in &genome.stale {
-                        nodes[self.units[stale].node] = parent[self.units[stale].node];
+            for strip in 0..tiles.div_ceil(STRIP) {
+                for (genome, residuals) in genomes.iter().zip(residuals.chunks_mut(tiles)) {
+                    let parent = &parents[genome.parent][strip * self.nodes..][..self.nodes];
+                    self.refresh(genome, parent, own);
+                    for tile in strip * STRIP..tiles.min((strip + 1) * STRIP) {
+                        let mut residual = -self.target[tile];
+                        for &(node, ref coefficients) in &self.outputs {
+                            let output = &(if genome.differs[node] { &**own } else { parent })[node];
+                            residual = output[tile - strip * STRIP].mul_add(coefficients[tile], residual);
+                        }
+                        residuals[tile] = residual;
                     }
                 }
             }
         });
         self.metric.chi2_of_rows(residuals, errors);
     }
+}
+
+pub(super) struct Scratch<S: Simd> {
+    pub own: Vec<Strip<S>>,
+    residuals: Vec<Tile<S, f32>>,
 }
 
 /// Scores each generation's mutants in `crews` parallel groups, with the same result for any number.
@@ -185,7 +205,8 @@ pub(super) fn evolve<S: Simd>(
     crews: usize,
     control: &Control,
 ) -> Result<()> {
-    let (breeding, tiles) = (&schedule.breeding, metric.tiles());
+    let breeding = &schedule.breeding;
+let crew = breeding.mutants.div_ceil(crews.max(1));
     let ones = vec![1.0; learner.factors.len()];
     let factors = if schedule.rescale {
         &learner.factors
@@ -195,15 +216,14 @@ pub(super) fn evolve<S: Simd>(
     let habitat = Habitat::new(simd, problem, metric, &learner.values, factors);
     let founder = habitat.founder(learner.trained.weights.clone());
     let mut nodes = vec![habitat.blank.clone()];
-    habitat.grow(&founder, &mut nodes[0]);
-    let mut residuals = vec![Tile::zero(simd); breeding.mutants * tiles];
+    let mut scratch: Vec<_> = (0..breeding.mutants.div_ceil(crew)).map(|_| habitat.scratch(crew)).collect();
+    habitat.grow(&founder, &mut nodes[0], &mut scratch[0].own);
     let mut errors = vec![0.0; breeding.mutants];
     let mut mutants = vec![founder.clone(); breeding.mutants];
     habitat.score(
         &mutants[..1],
         &nodes,
-        &mut residuals[..tiles],
-        &mut errors[..1],
+        &mut scratch[0], &mut errors[..1],
     );
     learner.trained.chi2 = errors[0];
 
@@ -220,19 +240,11 @@ pub(super) fn evolve<S: Simd>(
                 breeding.mutate(&mut mutant.weights, &mut changed, &mut learner.stream);
                 habitat.mark_stale(mutant, &changed);
             }
-            if crews > 1 {
-                let size = breeding.mutants.div_ceil(crews);
-                (
-                    mutants.par_chunks(size),
-                    residuals.par_chunks_mut(size * tiles),
-                    errors.par_chunks_mut(size),
-                )
-                    .into_par_iter()
-                    .for_each(|(mutants, residuals, errors)| {
-                        habitat.score(mutants, &nodes, residuals, errors)
-                    });
+            if let [scratch] = &mut scratch[..] {
+                habitat.score(&mutants, &nodes, scratch, &mut errors);
             } else {
-                habitat.score(&mutants, &nodes, &mut residuals, &mut errors);
+                let groups = (mutants.par_chunks(crew), &mut scratch, errors.par_chunks_mut(crew));
+                groups.into_par_iter().for_each(|(mutants, scratch, errors)| habitat.score(mutants, &nodes, scratch, errors));
             }
             let chosen = breeding.select(&errors, &mut learner.stream);
             let parents: Vec<usize> = chosen.iter().map(|&index| mutants[index].parent).collect();
@@ -243,7 +255,7 @@ pub(super) fn evolve<S: Simd>(
                 } else {
                     std::mem::swap(&mut next_nodes[place], &mut nodes[parents[place]]);
                 }
-                habitat.grow(&mutants[index], &mut next_nodes[place]);
+                habitat.grow(&mutants[index], &mut next_nodes[place], &mut scratch[0].own);
                 survivors[place].copy_from_slice(&mutants[index].weights);
             }
             std::mem::swap(&mut nodes, &mut next_nodes);

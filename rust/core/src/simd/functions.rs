@@ -52,9 +52,9 @@ impl<S: Simd, T: Real, const N: usize> Wide<S, T, N> {
         sum
     }
 
-    /// exp as a numerator and a denominator, so that a function of it needs one division.
+    /// A power of two and a small rest, such that exp(self) = power * exp(rest).
     #[inline(always)]
-    fn exp_fraction(self) -> (Self, Self) {
+    fn split_octaves(self) -> (Self, Self) {
         let limit = if T::DOUBLE { 700.0 } else { 80.0 };
         let x = self.min(self.constant(limit)).max(self.constant(-limit));
         let mut power = x.mul_add(self.constant(LOG2_E), self.constant(Self::ROUNDER));
@@ -62,7 +62,13 @@ impl<S: Simd, T: Real, const N: usize> Wide<S, T, N> {
         for i in 0..N {
             power.registers[i] = T::low_bits_to_exponent::<S>(power.registers[i]);
         }
-        let rest = octaves.mul_add(self.constant(-LN_2), x);
+        (power, octaves.mul_add(self.constant(-LN_2), x))
+    }
+
+    /// exp as a numerator and a denominator, so that a function of it needs one division.
+    #[inline(always)]
+    fn exp_fraction(self) -> (Self, Self) {
+        let (power, rest) = self.split_octaves();
         let (even, odd) = if T::DOUBLE { EXP_DOUBLE } else { EXP_SINGLE };
         let square = rest * rest;
         let (even, odd) = (square.polynomial(even), square.polynomial(odd));
@@ -81,8 +87,16 @@ impl<S: Simd, T: Real, const N: usize> Wide<S, T, N> {
         (above - below) / (above + below)
     }
 
+    /// The genetic method spends most of its time here, so in single precision it makes do with
+    /// the [2/2] Padé form, which is good to 2e-6.
     #[inline(always)]
     pub fn sigmoid(self) -> Self {
+        if !T::DOUBLE {
+            let (power, rest) = self.split_octaves();
+            let even = rest.mul_add(rest, self.constant(12.0));
+            let above = power * rest.mul_add(self.constant(6.0), even);
+            return above / (above + rest.mul_add(self.constant(-6.0), even));
+        }
         let (above, below) = self.exp_fraction();
         above / (above + below)
     }
