@@ -1,5 +1,8 @@
 """From measurements with correlated errors to a function with a faithful uncertainty."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from replicafit import datasets
 from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
@@ -20,6 +23,48 @@ from replicafit.readers import read_data
 from replicafit.training.fit import FitInterrupted, extend, fit
 from replicafit.training.merge import merge
 
+if TYPE_CHECKING:
+    from replicafit import export, paper, plots, validation
+    from replicafit.report import write_report
+    from replicafit.runcard import Runcard
+    from replicafit.validation import (
+        bootstrap,
+        closure_test,
+        correlate,
+        future_test,
+        gaussianity,
+        jackknife,
+        self_correlation,
+    )
+
+# These need pandas or Matplotlib, which take longer to import than a prediction takes.
+_LAZY_MODULES = ("export", "paper", "plots", "validation")
+_LAZY_NAMES = {"Runcard": "runcard", "write_report": "report"} | dict.fromkeys(
+    (
+        "bootstrap",
+        "closure_test",
+        "correlate",
+        "future_test",
+        "gaussianity",
+        "jackknife",
+        "self_correlation",
+    ),
+    "validation",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f"replicafit.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(import_module(f"replicafit.{_LAZY_NAMES[name]}"), name)
+    raise AttributeError(f"module 'replicafit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
 __all__ = [
     "ArchiveError",
     "ArgumentError",
@@ -35,13 +80,26 @@ __all__ = [
     "Prediction",
     "ReplicafitError",
     "ReplicafitWarning",
+    "Runcard",
     "__version__",
+    "bootstrap",
+    "closure_test",
     "combine",
+    "correlate",
     "datasets",
+    "export",
     "extend",
     "fit",
+    "future_test",
+    "gaussianity",
+    "jackknife",
     "load",
     "merge",
+    "paper",
+    "plots",
     "published",
     "read_data",
+    "self_correlation",
+    "validation",
+    "write_report",
 ]

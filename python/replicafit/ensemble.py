@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import calculus
-from replicafit._typing import Floats, PathLike
-from replicafit.arguments import thread_count
+from replicafit._typing import Floats, Integers, PathLike
+from replicafit.arguments import thread_count, whole_number
 from replicafit.basis import Basis
 from replicafit.chi2 import Chi2
 from replicafit.data import Dataset
@@ -77,6 +77,22 @@ class Ensemble(Displayed):
     def partial(self) -> bool:
         """Whether the fit stopped before it had all the replicas asked for."""
         return self.training is not None and bool(self.training.missing)
+
+    def take(self, indices: ArrayLike) -> Ensemble:
+        """Some of the replicas, by their positions from 0."""
+        if not isinstance(self.kind, Replicas):
+            raise ArgumentError("a part of a Hessian set would give too small an error")
+        return self._rows(np.atleast_1d(np.arange(len(self))[np.asarray(indices)]))
+
+    def member(self, number: int) -> Ensemble:
+        """One member alone, counting from 1: a function with no uncertainty."""
+        row = whole_number("a member's number", number, 1, len(self)) - 1 + self.kind.first_member
+        return self._rows(np.array([row]))
+
+    def _rows(self, rows: Integers) -> Ensemble:
+        if self.mixing is None:
+            return Ensemble(self.basis.take(rows))
+        return Ensemble(self.basis, mixing=self.mixing[rows])
 
     def _function(self, function: object) -> str:
         if function is None and len(self.functions) == 1:

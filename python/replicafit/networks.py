@@ -99,6 +99,12 @@ class Function(Spec):
         """The network's parameters. A member has one more for each plane."""
         return sum((fan_in + 1) * units for fan_in, units in self.shapes)
 
+    def unlinked(self) -> Function:
+        """The network's own output, with nothing around it."""
+        return self.model_copy(
+            update={"link": "linear", "scale": 1.0, "prefactor": (), "planes": ()}
+        )
+
     def network(self) -> _core.Network:
         return _core.Network(len(self.features), list(self.layers), self.activation, self.link)
 

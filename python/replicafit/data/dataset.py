@@ -137,14 +137,18 @@ class Dataset(Displayed):
         shifts, scale = self.contents.sizes.copy(), self.values if t0 is None else t0
         return np.multiply(shifts, scale[:, None], shifts, where=self.contents.multiplicative)
 
+    @property
+    def own_errors(self) -> Floats:
+        """Each point's error without the correlated sources, but with a dense matrix's diagonal."""
+        errors = self.uncorrelated.copy()
+        for points, matrix in self.contents.dense:
+            errors[points] = np.hypot(errors[points], np.sqrt(np.diag(matrix)))
+        return errors
+
     @cached_property
     def errors(self) -> Floats:
         """The total error of each point, eq. (5)."""
-        shifts = self.shifts()
-        variances = self.uncorrelated**2 + np.einsum("ij,ij->i", shifts, shifts)
-        for points, matrix in self.contents.dense:
-            variances[points] += np.diag(matrix)
-        errors = np.sqrt(variances)
+        errors = np.hypot(self.own_errors, np.linalg.norm(self.shifts(), axis=1))
         errors.flags.writeable = False
         return errors
 
@@ -208,6 +212,16 @@ class Dataset(Displayed):
             raise DataError(f"{new.size} values were given for {len(self)} points")
         self.contents.check_finite("the value", new)
         return self._replace(values=new)
+
+    def with_errors_scaled(self, factor: float) -> Dataset:
+        """The same data with every error times `factor`."""
+        if not 0 < factor < 1e50:
+            raise ArgumentError(f"errors can only be scaled by a positive number, not {factor}")
+        old = self.contents
+        dense = tuple(DenseBlock(points, matrix * factor**2) for points, matrix in old.dense)
+        return self._replace(
+            uncorrelated=old.uncorrelated * factor, sizes=old.sizes * factor, dense=dense
+        )
 
     def replicas(self, replicas: ReplicaChoice, seed: int = 1) -> Floats:
         """Monte Carlo replicas of the values by eq. (9), as an array (replicas, points)."""

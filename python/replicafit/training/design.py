@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,16 +19,12 @@ from replicafit.settings import explain
 from replicafit.training import presets
 from replicafit.training.frontier import enclose
 
-
-def K(n, d):
-    return float(os.environ.get(n, d))
-
-
 # The range of a uniform variable of unit variance.
 FEATURE_RANGE = (-(3**0.5), 3**0.5)
 # An input may be taken by its logarithm if it spans this ratio; the values likewise.
 LOG_SPAN = 5.0
 ROUGHNESS_RANGE = (0.05, 100.0)
+RUNG = 1.5
 SEARCHED_WEIGHTS = 700
 LINEAR_WIDTH = 100.0
 
@@ -213,7 +208,7 @@ class Design:
         """Choices one step away."""
         if self.model.layers == ():
             return
-        yield from (self.roughened(choice, factor) for factor in (1.5, 1 / 1.5))
+        yield from (self.roughened(choice, factor) for factor in (RUNG, 1 / RUNG))
         if self.model.layers is None:
             larger = replace(choice, capacity=choice.capacity + 1)
             yield larger if self.function(larger).weights <= SEARCHED_WEIGHTS else None
@@ -286,9 +281,7 @@ class Design:
                 # The units' bends are spread over the data, however sharp they are.
                 weight, bias = (
                     first,
-                    1.0
-                    if self.known
-                    else np.hypot(0.7, 1.2 * np.linalg.norm(first)),
+                    1.0 if self.known else np.hypot(0.7, 1.2 * np.linalg.norm(first)),
                 )
             layers.append(np.tile(np.append(np.broadcast_to(weight, fan_in), bias), units))
         width = np.concatenate(layers)

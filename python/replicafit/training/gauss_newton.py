@@ -1,6 +1,6 @@
 """Sets up the Gauss-Newton trainer for given networks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,7 @@ class Problem:
 
     data: Dataset
     t0: Floats
+    _latest: dict[tuple[Function, ...], _core.GaussNewton] = field(default_factory=dict)
 
     @cached_property
     def sampler(self) -> _core.Sampler:
@@ -39,10 +40,15 @@ class Problem:
         return self.data.factorise(self.t0)
 
     def trainer(self, functions: tuple[Function, ...]) -> _core.GaussNewton:
+        if functions not in self._latest:
+            self._latest.clear()
+            self._latest[functions] = self._build(functions)
+        return self._latest[functions]
+
+    def _build(self, functions: tuple[Function, ...]) -> _core.GaussNewton:
         steep = len(functions) == 1 and functions[0].link in ("exp", "sinh")
         warm_up = self._before_link(functions[0]) if steep else None
-        return _core.GaussNewton(
-            self.sampler, self.covariance, terms(self.data, functions), warm_up
+return _core.GaussNewton(self.sampler, self.covariance, terms(self.data, functions), warm_up
         )
 
     def _before_link(self, function: Function) -> _core.GaussNewton:
@@ -52,8 +58,7 @@ class Problem:
         factors = function.factors(data.inputs) * data.coefficients[function.name]
         values, errors = unlink(function.link, data.values / factors, data.errors / np.abs(factors))
         rough = Dataset(data.inputs, values, np.hypot(errors, 0.02), name=function.name)
-        bare = function.model_copy(update={"link": "linear", "scale": 1.0, "prefactor": ()})
-        return Problem(rough, values).trainer((bare,))
+        return Problem(rough, values).trainer((function.unlinked(),))
 
 
 def prepare(plan: Plan) -> Train:

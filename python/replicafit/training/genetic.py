@@ -63,16 +63,9 @@ def _function(data: Dataset, name: str, model: Model) -> Function:
 
 def make_plan(data: Dataset, settings: FitSettings) -> Plan:
     data.factorise()
-    data.contents.refuse(_own_errors(data) == 0, "the paper's method needs an uncorrelated error")
+    data.contents.refuse(data.own_errors == 0, "the paper's method needs an uncorrelated error")
     functions = tuple(_function(data, name, model) for name, model in settings.model.items())
     return Plan(data, settings, NetworksSpec(inputs=tuple(data.inputs), functions=functions))
-
-
-def _own_errors(data: Dataset) -> Floats:
-    errors = data.uncorrelated.copy()
-    for points, matrix in data.contents.dense:
-        errors[points] = np.hypot(errors[points], np.sqrt(np.diag(matrix)))
-    return errors
 
 
 def _with_artificial_points(plan: Plan) -> Dataset:
@@ -83,7 +76,7 @@ def _with_artificial_points(plan: Plan) -> Dataset:
         Dataset(
             {"x": 1.0, "Q2": np.geomspace(data.inputs["Q2"].min(), data.inputs["Q2"].max(), count)},
             np.zeros(count),
-            ARTIFICIAL_ERROR * _own_errors(data).mean(),
+            ARTIFICIAL_ERROR * data.own_errors.mean(),
             experiment=f"{function.name} at x = 1",
             coefficients={function.name: 1.0},
         )
@@ -108,7 +101,7 @@ def prepare(plan: Plan) -> Train:
     data = _with_artificial_points(plan)
     at_data = terms(data, functions)
     unit = float(np.max(np.sum([np.abs(coefficients) for _, _, coefficients in at_data], axis=0)))
-    errors = _own_errors(data) / unit
+    errors = data.own_errors / unit
     is_paper = presets.is_structure_function(plan.data, functions[0].name)
     e2_rate = method.e2_rate or PAPER_E2_RATE * (
         1 if is_paper else (np.median(errors) / PAPER_ERROR) ** 2
@@ -127,7 +120,7 @@ def prepare(plan: Plan) -> Train:
         "rescale": method.objective == "E3",
     }
     minimised = (
-        data if method.objective == "E3" else Dataset(data.inputs, data.values, _own_errors(data))
+        data if method.objective == "E3" else Dataset(data.inputs, data.values, data.own_errors)
     )
     experiments = [plan.data[name].factorise(overall=False) for name in plan.data.experiments]
     return partial(

@@ -1,0 +1,55 @@
+"""How a genetic training went, from the weights that it recorded."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from replicafit._typing import Floats
+from replicafit.ensemble import Ensemble
+from replicafit.errors import ArgumentError
+from replicafit.methods import Genetic
+from replicafit.paper.estimators import e2, e3, parts
+from replicafit.training import engine
+
+
+def snapshots(ensemble: Ensemble) -> Iterator[tuple[str, int, Ensemble]]:
+    """The epoch, the count within it, and the ensemble as it then was."""
+    plan, records = ensemble.fitted().plan, engine.scatter(ensemble)
+    if not isinstance(method := plan.settings.method, Genetic):
+        raise ArgumentError("only the genetic method has a history; see training.table() instead")
+    for index, (epoch, count) in enumerate(method.history_marks()):
+        earlier = (
+            record | {"weights": record["history"][index].astype(float)} for record in records
+        )
+        yield epoch, count, engine.gather(plan, earlier)
+
+
+def normalisations(ensemble: Ensemble) -> Floats:
+    """Each replica's normalisation factor at each point, eq. (14)."""
+    training = ensemble.fitted()
+    return ensemble.data.sampler().draw(
+        training.plan.settings.seeds[0], training.numbers.tolist(), True
+    )
+
+
+def history(ensemble: Ensemble) -> pd.DataFrame:
+    """One row for each snapshot and experiment, with the centre's chi2, the replicas' mean E2
+    and E3, and the networks' mean error."""
+    data, targets, factors = (
+        ensemble.data,
+        ensemble.fitted().data_replicas(),
+        normalisations(ensemble),
+    )
+    marks, members = [], []
+    for epoch, count, earlier in snapshots(ensemble):
+        marks.append((epoch, count))
+        members.append(earlier.predict_data(data).members)
+    rows = []
+    for name, part, at in parts(data):
+        chi2 = np.mean(part.whiten([m[:, at].mean(0) - part.values for m in members]) ** 2, axis=1)
+        for (epoch, count), values, centre in zip(marks, members, chi2, strict=True):
+            residuals = (values - targets)[:, at]
+            errors = e2(part, residuals), e3(part, residuals / factors[:, at])
+            rows.append((name, epoch, count, centre, *errors, values[:, at].std(0).mean()))
+    return pd.DataFrame(rows, columns=["experiment", "epoch", "count", "chi2", "E2", "E3", "sigma"])

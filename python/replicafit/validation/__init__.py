@@ -1,0 +1,25 @@
+"""Tests of whether an ensemble's uncertainty can be believed."""
+
+from replicafit.validation.closure import closure_test
+from replicafit.validation.closure_result import ClosureResult, UncertaintySplit
+from replicafit.validation.correlation import CrossCorrelation, correlate, self_correlation
+from replicafit.validation.future import FutureResult, future_test
+from replicafit.validation.gaussianity import Gaussianity, gaussianity, kde
+from replicafit.validation.resampling import Estimate, bootstrap, jackknife
+
+__all__ = [
+    "ClosureResult",
+    "CrossCorrelation",
+    "Estimate",
+    "FutureResult",
+    "Gaussianity",
+    "UncertaintySplit",
+    "bootstrap",
+    "closure_test",
+    "correlate",
+    "future_test",
+    "gaussianity",
+    "jackknife",
+    "kde",
+    "self_correlation",
+]

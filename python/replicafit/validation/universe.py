@@ -1,0 +1,67 @@
+"""One run of the universe: pseudo-data drawn about a known truth, and their fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from replicafit._typing import Flags, Floats, Record
+from replicafit.data import Dataset
+from replicafit.training import engine
+from replicafit.training.plan import FitSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    number: int
+    at_data: Floats
+    """(replicas, points), at all the points."""
+    at_probes: Floats
+    """(functions, replicas, probes)"""
+    mean_chi2: float
+    """Per point: the ensemble's centre against the pseudo-data that it was fitted to."""
+    replica_chi2: float
+    """Per point: each replica against its own data, averaged."""
+
+
+@dataclass(frozen=True, eq=False)
+class Universe:
+    truth: Dataset
+    """The true values, with the real errors."""
+    held_out: Flags
+    probes: Mapping[str, Floats]
+    true_functions: Floats
+    """(functions, probes)"""
+    settings: FitSettings
+    level: int
+    replicas: int
+    error_scale: float
+    offsets: Floats
+    """Added to the pseudo-data, unknown to the fit."""
+
+    def run(self, task: tuple[int, int | None]) -> Run:
+        number, threads = task
+        seeds = np.random.SeedSequence([self.settings.seed, number]).generate_state(2).tolist()
+        sampler = self.truth.sampler(self.truth.values)
+        values = sampler.draw(seeds[0] if self.level else None, [1])[0] + self.offsets
+        data = self.truth.with_values(values).with_errors_scaled(self.error_scale)[~self.held_out]
+        changes = {"seed": seeds[1], "training_seed": seeds[1], "fluctuate": self.level == 2}
+        plan = engine.make_plan(data, self.settings.model_copy(update=changes), threads)
+        records: list[Record] = []
+        engine.prepare(plan)(list(range(1, self.replicas + 1)), threads, records.extend)
+        ensemble = engine.gather(plan, records)
+        at_data = ensemble.predict_data(self.truth, threads=threads).members
+        at_probes = [
+            ensemble.predict(self.probes, function=name, threads=threads).members
+            for name in ensemble.functions
+        ]
+        residual = at_data[:, ~self.held_out].mean(0) - data.values
+        return Run(
+            number,
+            at_data,
+            np.array(at_probes),
+            float(np.mean(data.whiten(residual) ** 2)),
+            float(np.mean(ensemble.fitted().records["chi2"]) / len(data)),
+        )
