@@ -1,5 +1,7 @@
 //! `replicafit._core`: converts arrays and errors, and leaves the work to the core crate.
 
+mod grid;
+mod reduce;
 mod run;
 
 use pyo3::prelude::*;
@@ -7,5 +9,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    grid::register(module)?;
+    reduce::register(module)?;
     Ok(())
 }

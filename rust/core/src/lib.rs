@@ -2,8 +2,10 @@
 
 pub mod control;
 pub mod error;
+pub mod grid;
 pub mod linalg;
 pub mod random;
+pub mod reduce;
 pub mod simd;
 
 pub use control::Control;

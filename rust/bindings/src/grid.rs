@@ -1,0 +1,87 @@
+//! LHAPDF member files, and interpolation on their knots.
+
+use crate::run::{run, to_python};
+use ndarray::Array4;
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray4};
+use numpy::{PyReadonlyArray1, PyReadonlyArray3, PyReadonlyArray4};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use replicafit_core::grid::{self, Knots};
+use std::path::PathBuf;
+
+type Axes<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, f64>);
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
+/// The numbers of the members that share knots, the knots in x and in Q, and the values.
+type Table<'py> = (
+    Vec<usize>,
+    Vector<'py>,
+    Vector<'py>,
+    Bound<'py, PyArray4<f64>>,
+);
+
+fn to_knots((x, q): Axes) -> PyResult<Knots> {
+    Knots::new(x.as_array().to_vec(), q.as_array().to_vec()).map_err(to_python)
+}
+
+#[pyfunction]
+fn check_knots(knots: Axes) -> PyResult<()> {
+    to_knots(knots).map(drop)
+}
+
+#[pyfunction]
+fn read_members(
+    py: Python<'_>,
+    paths: Vec<PathBuf>,
+    ids: Vec<i32>,
+    threads: Option<usize>,
+) -> PyResult<(Vec<String>, Vec<Table<'_>>)> {
+    let read = run(py, threads, |control| {
+        grid::read_members(&paths, &ids, control)
+    })?;
+    let tables = read.tables.into_iter().map(|table| {
+        let (x, q) = (table.knots.x(), table.knots.q());
+        let shape = (table.members.len(), ids.len(), q.len(), x.len());
+        let values = Array4::from_shape_vec(shape, table.values).expect("one value for each knot");
+        let [x, q] = [x, q].map(|axis| PyArray1::from_slice(py, axis));
+        (table.members, x, q, values.into_pyarray(py))
+    });
+    Ok((read.headers, tables.collect()))
+}
+
+#[pyfunction]
+fn format_blocks<'py>(
+    py: Python<'py>,
+    knots: Axes,
+    ids: Vec<i32>,
+    values: PyReadonlyArray3<f64>,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let (knots, values) = (to_knots(knots)?, values.as_array());
+    let values: Vec<f64> = values.iter().copied().collect();
+    let text = py.detach(|| grid::format_blocks(&knots, &ids, &values));
+    Ok(PyBytes::new(py, &text.map_err(to_python)?))
+}
+
+#[pyfunction]
+fn interpolate<'py>(
+    py: Python<'py>,
+    knots: Axes,
+    values: PyReadonlyArray4<f64>,
+    function: usize,
+    points: Axes,
+    floor: f64,
+    threads: Option<usize>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (knots, values) = (to_knots(knots)?, values.as_array());
+    let points = [points.0.as_slice()?, points.1.as_slice()?];
+    let result = run(py, threads, |control| {
+        grid::interpolate(&knots, values, function, points, floor, control)
+    })?;
+    Ok(result.into_pyarray(py))
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(check_knots, module)?)?;
+    module.add_function(wrap_pyfunction!(read_members, module)?)?;
+    module.add_function(wrap_pyfunction!(format_blocks, module)?)?;
+    module.add_function(wrap_pyfunction!(interpolate, module)?)
+}
