@@ -68,13 +68,14 @@ fn interpolate<'py>(
     values: PyReadonlyArray4<f64>,
     function: usize,
     points: Axes,
-    floor: f64,
+    floors: PyReadonlyArray1<f64>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let (knots, values) = (to_knots(knots)?, values.as_array());
     let points = [points.0.as_slice()?, points.1.as_slice()?];
+    let floors = floors.as_slice()?;
     let result = run(py, threads, |control| {
-        grid::interpolate(&knots, values, function, points, floor, control)
+        grid::interpolate(&knots, values, function, points, floors, control)
     })?;
     Ok(result.into_pyarray(py))
 }

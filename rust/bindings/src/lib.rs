@@ -1,6 +1,9 @@
 //! `replicafit._core`: converts arrays and errors, and leaves the work to the core crate.
 
+mod data;
+mod gauss_newton;
 mod grid;
+mod network;
 mod reduce;
 mod run;
 
@@ -11,5 +14,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     grid::register(module)?;
     reduce::register(module)?;
+    data::register(module)?;
+    network::register(module)?;
+    gauss_newton::register(module)?;
     Ok(())
 }

@@ -1,9 +1,12 @@
 //! The numerics of replicafit. Nothing here knows of Python.
 
 pub mod control;
+pub mod data;
 pub mod error;
+pub mod gauss_newton;
 pub mod grid;
 pub mod linalg;
+pub mod network;
 pub mod random;
 pub mod reduce;
 pub mod simd;

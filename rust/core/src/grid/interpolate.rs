@@ -95,20 +95,23 @@ impl Stencil {
     }
 }
 
-/// One function of every member at the points (x, Q2), as (members, points), never below `floor`.
+/// One function of every member at the points (x, Q2), as (members, points).
 ///
-/// `values` is (members, functions, Q, x). A point outside the knots is refused.
+/// `values` is (members, functions, Q, x). Each member is clipped at its floor. A point outside
+/// the knots is refused.
 pub fn interpolate(
     knots: &Knots,
     values: ArrayView4<f64>,
     function: usize,
     [x, q2]: [&[f64]; 2],
-    floor: f64,
+    floors: &[f64],
     control: &Control,
 ) -> Result<Array2<f64>> {
     let (members, functions, q_count, x_count) = values.dim();
     let fits = (q_count, x_count) == (knots.q.len(), knots.x.len()) && function < functions;
-    let values = values.to_slice().filter(|_| fits && x.len() == q2.len());
+    let values = values
+        .to_slice()
+        .filter(|_| fits && x.len() == q2.len() && floors.len() == members);
     require(values.is_some(), "the values do not match the knots")?;
     let values = values.unwrap_or_default();
     let q2_knots = knots.q2();
@@ -144,7 +147,7 @@ pub fn interpolate(
                 || {
                     let row = row.as_slice_mut().unwrap_or_default();
                     for (value, stencil) in row.iter_mut().zip(&stencils) {
-                        *value = stencil.apply(table).max(floor);
+                        *value = stencil.apply(table).max(floors[member]);
                     }
                 },
             );

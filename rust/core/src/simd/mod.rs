@@ -4,6 +4,10 @@
 //! it is compiled for the instruction set that was found at run time.
 
 mod functions;
+mod products;
+
+pub use products::{Rows, add_products};
+pub use pulp::Arch;
 
 use bytemuck::Pod;
 use pulp::Simd;
@@ -13,12 +17,19 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 #[macro_export]
 macro_rules! vectorized {
     ($simd:expr, $body:block) => {
-        pulp::Simd::vectorize(
+        $crate::simd::vectorize(
             $simd,
             #[inline(always)]
             || $body,
         )
     };
+}
+
+/// The bound makes the closure a plain `FnOnce`. Any other kind is called through a shim, which
+/// is not inlined and so loses the instruction set.
+#[inline(always)]
+pub fn vectorize<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
 }
 
 /// Every instruction set that this processor runs, the portable one first.
@@ -137,7 +148,12 @@ impl<S: Simd, T: Real, const N: usize> Wide<S, T, N> {
     /// A constant of the same type as this vector.
     #[inline(always)]
     pub fn constant(self, value: f64) -> Self {
-        Self::splat(self.simd, T::of(value))
+        self.filled(T::of(value))
+    }
+
+    #[inline(always)]
+    pub fn filled(self, value: T) -> Self {
+        Self::splat(self.simd, value)
     }
 
     /// The first `LANES` values, padded with zeros if there are fewer.
