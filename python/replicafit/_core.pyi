@@ -1,4 +1,5 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from replicafit._typing import Floats
@@ -37,3 +38,31 @@ class Network:
         factors: Floats,
         threads: int | None,
     ) -> Floats: ...
+
+Axes: TypeAlias = tuple[Floats, Floats]
+Search: TypeAlias = tuple[int, int | None, float, int]
+
+def check_knots(knots: Axes) -> None: ...
+def read_members(
+    paths: Sequence[Path], ids: Sequence[int], threads: int | None
+) -> tuple[list[str], list[tuple[list[int], Floats, Floats, Floats]]]: ...
+def format_blocks(knots: Axes, ids: Sequence[int], values: Floats) -> bytes: ...
+def interpolate(
+    knots: Axes, values: Floats, function: int, points: Axes, floors: Floats, threads: int | None
+) -> Floats: ...
+def principal_components(
+    samples: Floats, count: int, threads: int | None
+) -> tuple[Floats, list[float]]: ...
+def vectors_needed(
+    vectors: Floats, samples: Floats, tolerance: float, threads: int | None
+) -> int | None: ...
+def gaussian_draws(replicas: int, directions: int, seed: int, threads: int | None) -> Floats: ...
+def smpdf(
+    samples: Floats, observables: Floats, tolerance: float, threads: int | None
+) -> Floats: ...
+def compress(
+    prior: Floats, candidates: Floats, request: Search, threads: int | None
+) -> list[int]: ...
+def synthesize(
+    samples: Floats, guarded: Floats, request: Search, threads: int | None
+) -> Floats: ...

@@ -1,0 +1,51 @@
+"""Parton luminosities at a hadron collider."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from replicafit.ensemble import Ensemble
+from replicafit.errors import ArgumentError
+from replicafit.lhapdf.names import QUARKS
+from replicafit.prediction import Prediction
+
+Channel = Literal["gg", "qg", "qq", "qqbar"]
+NODES = 48
+
+
+def luminosity(
+    ensemble: Ensemble, channel: Channel, mass: ArrayLike, energy: float = 13600.0
+) -> Prediction:
+    """`1/s * integral of dx/x f(x, M) f(M^2/(s x), M)` in 1/GeV^2, with M and `energy` in GeV.
+
+    "q" is the sum of all quarks and antiquarks, and "qqbar" pairs each with its antiparticle.
+    Both orders of two different partons count.
+    """
+    quarks = [name for name in ensemble.functions if name.removesuffix("bar") in QUARKS]
+    conjugate = {q: q.removesuffix("bar") if q.endswith("bar") else f"{q}bar" for q in quarks}
+    pairs = {
+        "gg": [(["g"], ["g"])],
+        "qg": [(quarks, ["g"]), (["g"], quarks)],
+        "qq": [(quarks, quarks)],
+        "qqbar": [([quark], [conjugate[quark]]) for quark in quarks],
+    }
+    masses = np.asarray(mass, dtype=float)[..., None]
+    if channel not in pairs:
+        raise ArgumentError(f"the channel is one of {', '.join(pairs)}, not {channel!r}")
+    if "g" not in ensemble.functions or not quarks:
+        raise ArgumentError("luminosities need a set of parton distributions")
+    if not ((masses > 0) & (masses < energy)).all():
+        raise ArgumentError(f"the masses must lie between 0 and the energy, {energy:g} GeV")
+    tau = (masses / energy) ** 2
+    # The nodes are symmetric in ln x, so the second parton's values are the first's in reverse.
+    nodes, weights = np.polynomial.legendre.leggauss(NODES)
+    points = {"x": tau ** ((1 + nodes) / 2), "Q2": masses**2}
+    needed = {name for pair in pairs[channel] for side in pair for name in side}
+    xf = {name: ensemble.predict(points, function=name) for name in needed}
+    integrand = sum(
+        np.sum([xf[a].rows for a in first], 0) * np.sum([xf[b].rows for b in second], 0)[..., ::-1]
+        for first, second in pairs[channel]
+    )
+    rows = (integrand * (-np.log(tau) / (2 * masses**2))) @ weights
+    return xf[min(needed)].derived(f"L_{channel}", rows, False)

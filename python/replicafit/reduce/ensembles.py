@@ -1,0 +1,250 @@
+"""Reductions of ensembles: sample the parent, find the matrix, apply it, and test the result."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from replicafit import _core
+from replicafit._typing import Floats, Integers
+from replicafit.arguments import whole_number
+from replicafit.ensemble import Ensemble
+from replicafit.error_kinds import ErrorKind, Replicas, SymmetricHessian
+from replicafit.errors import ArgumentError, ReplicafitWarning
+from replicafit.lhapdf.grids import Grids
+from replicafit.origin import Method, Origin
+from replicafit.prediction import Prediction
+from replicafit.reduce import matrices
+from replicafit.reduce.gan import SIZE_LIMIT, STEPS, train_gan
+from replicafit.reduce.matrices import Objective
+from replicafit.reduce.report import CONSTANT, measure
+from replicafit.reduce.sampling import Sampling
+from replicafit.region import Ranges
+
+Observables: TypeAlias = ArrayLike | Prediction | Callable[[Ensemble], ArrayLike | Prediction]
+
+NOT_FITTED = "They are NOT fitted replicas, and only their statistics have a meaning."
+# How much of the spectrum is recorded beyond the eigenvectors kept.
+SPECTRUM_BEYOND = 50
+
+
+class Scope(TypedDict, total=False):
+    """What a reduction must be faithful to. By default: all functions, over the whole grid or the
+    box round the data."""
+
+    region: Ranges | None
+    functions: Sequence[str | int] | None
+    threads: int | None
+
+
+def sample_replicas(parent: Ensemble, action: str, scope: Scope) -> Sampling:
+    if not isinstance(parent.kind, Replicas):
+        raise ArgumentError(
+            f"cannot {action} a Hessian set: that takes replicas. Make some first, with "
+            "to_replicas() or `replicafit replicas`."
+        )
+    if len(parent) < 2:
+        raise ArgumentError(f"cannot {action} a set of one member")
+    return Sampling.of(parent, **scope)
+
+
+def mix(parent: Ensemble, mixing: Floats, kind: ErrorKind) -> Ensemble:
+    """Grids are combined at their knots, so that what is tested is what will be written."""
+    mixing = mixing if parent.mixing is None else mixing @ parent.mixing
+    if isinstance(parent.basis, Grids):
+        clip = isinstance(parent.kind, Replicas) and isinstance(kind, Replicas)
+        return Ensemble(parent.basis.combine(mixing, clip=clip), kind)
+    return Ensemble(parent.basis, kind, mixing)
+
+
+def pick(parent: Ensemble, indices: Integers) -> Ensemble:
+    if parent.mixing is None:
+        return Ensemble(parent.basis.take(indices))
+    return Ensemble(parent.basis, mixing=parent.mixing[indices])
+
+
+def _hessian_of(parent: Ensemble, members: Floats) -> Ensemble:
+    centre = np.full(len(parent), 1 / len(parent))
+    return mix(parent, np.vstack([centre, members]), SymmetricHessian())
+
+
+def recorded(
+    reduced: Ensemble,
+    sampling: Sampling,
+    method: Method,
+    description: str,
+    settings: dict[str, Any],
+    weights: Floats | None = None,
+    **details: Any,
+) -> Ensemble:
+    """The reduced ensemble with its origin. One that is not faithful comes with a warning."""
+    parent, earlier = sampling.parent, sampling.parent.origin
+    source = parent.basis.name if isinstance(parent.basis, Grids) else ", ".join(parent.functions)
+    named = f"{len(parent)} {parent.kind.noun} of {source}"
+    fitted = "chosen" in details and (earlier is None or earlier.fitted)
+    if isinstance(reduced.kind, Replicas) and not fitted:
+        description = f"{description} {NOT_FITTED}"
+    origin = Origin(
+        method=method,
+        parent=f"{named}: {earlier.lineage()}" if earlier else f"{named}.",
+        description=description,
+        settings={name: value for name, value in settings.items() if value is not None},
+        region=sampling.ranges,
+        functions=sampling.functions,
+        faithfulness=measure(sampling, reduced, weights),
+        fitted=fitted,
+        **details,
+    )
+    if not origin.faithfulness.faithful and method != "smpdf":
+        advice = f"{len(reduced)} members are too few. {origin.faithfulness.verdict}"
+        warnings.warn(advice, ReplicafitWarning, stacklevel=4)
+    return replace(reduced, origin=origin)
+
+
+def to_hessian(
+    parent: Ensemble, eigenvectors: int | None, tolerance: float | None, **scope: Unpack[Scope]
+) -> Ensemble:
+    sampling = sample_replicas(parent, "take the eigenvectors of", scope)
+    directions, shares = matrices.leading_directions(
+        sampling.seen, eigenvectors, tolerance, sampling.threads, sampling.unseen
+    )
+    count = len(directions)
+    return recorded(
+        _hessian_of(parent, matrices.along(directions)),
+        sampling,
+        "hessian",
+        f"{count} symmetric Hessian eigenvectors round the replicas' mean, found by SVD.",
+        {"eigenvectors": count, "tolerance": tolerance},
+        spectrum=[float(f"{share:.4g}") for share in shares[: count + SPECTRUM_BEYOND]],
+    )
+
+
+def to_replicas(parent: Ensemble, size: int, seed: int, **scope: Unpack[Scope]) -> Ensemble:
+    if isinstance(parent.kind, Replicas):
+        raise ArgumentError("the ensemble consists of replicas already")
+    sampling, rows = Sampling.of(parent, **scope), np.eye(parent.row_count)
+    axes = parent.kind.deviations(rows)
+    if whole_number("the size", size, 2, SIZE_LIMIT) <= len(axes):
+        raise ArgumentError(f"{len(axes)} eigenvectors need {len(axes) + 1} replicas or more")
+    draws = _core.gaussian_draws(size, len(axes), whole_number("seed", seed, 0), sampling.threads)
+    return recorded(
+        mix(parent, parent.kind.central(rows) + draws @ axes, Replicas()),
+        sampling,
+        "replicas",
+        f"{size} Gaussian replicas with the centre and the covariance of a Hessian set.",
+        {"size": size, "seed": seed},
+    )
+
+
+def _seen(sampling: Sampling, objective: Objective) -> Floats:
+    return sampling.seen_by_erf() if objective == "erf" else sampling.seen
+
+
+def compress(
+    parent: Ensemble,
+    size: int,
+    objective: Objective,
+    gan: int,
+    effort: float,
+    seed: int,
+    **scope: Unpack[Scope],
+) -> Ensemble:
+    sampling = sample_replicas(parent, "compress", scope)
+    matrices.check_size("the size", size, 2, len(parent), matrices.SUBSET_LIMIT)
+    options: dict[str, Any] = {"objective": objective, "effort": effort, "seed": seed}
+    settings, pool, curves = {"size": size, **options}, None, {}
+    if whole_number("gan", gan, 0, SIZE_LIMIT):
+        trained = train_gan(sampling.seen, seed=seed, threads=sampling.threads)
+        pool, curves, guarded = trained.mixing(gan), trained.curves, sampling.guarded()
+        # A generated replica that turns negative where no fitted one does is no candidate.
+        guarded = guarded[:, guarded.min(0) >= 0]
+        parts = np.array_split(pool, 1 + gan // 200)
+        pool = np.concatenate([part[(part @ guarded >= 0).all(1)] for part in parts])
+        settings |= {"gan": gan, "gan_candidates": len(pool)}
+        pool = pool if len(pool) > 1 else None
+    samples = _seen(sampling, objective)
+    mixing = matrices.compress(samples, size, pool=pool, threads=sampling.threads, **options)
+    if generated := int((np.count_nonzero(mixing, axis=1) > 1).sum()):
+        text = f"{size} members chosen by annealing, of which a GAN made {generated}."
+        reduced = mix(parent, mixing, Replicas())
+        return recorded(reduced, sampling, "compress", text, settings, curves=curves)
+    indices, text = mixing.argmax(1), f"{size} of the parent's replicas, chosen by annealing."
+    details = {"chosen": (indices + 1).tolist(), "curves": curves}
+    return recorded(pick(parent, indices), sampling, "compress", text, settings, None, **details)
+
+
+def synthesize(
+    parent: Ensemble,
+    size: int,
+    objective: Objective,
+    effort: float,
+    seed: int,
+    **scope: Unpack[Scope],
+) -> Ensemble:
+    sampling = sample_replicas(parent, "synthesize from", scope)
+    options: dict[str, Any] = {"objective": objective, "effort": effort, "seed": seed}
+    samples, guarded = _seen(sampling, objective), sampling.guarded()
+    mixing = matrices.synthesize(samples, size, guarded=guarded, threads=sampling.threads, **options)
+    text = f"{size} synthesized members, each a linear combination of replicas."
+    reduced = mix(parent, mixing, Replicas())
+    return recorded(reduced, sampling, "synthesize", text, {"size": size, **options})
+
+
+def generate(
+    parent: Ensemble, size: int, steps: int | None, seed: int, **scope: Unpack[Scope]
+) -> Ensemble:
+    sampling, steps = sample_replicas(parent, "train a GAN on", scope), steps or STEPS
+    whole_number("the size", size, 2, SIZE_LIMIT)
+    trained = train_gan(sampling.seen, steps=steps, seed=seed, threads=sampling.threads)
+    return recorded(
+        mix(parent, trained.mixing(size), Replicas()),
+        sampling,
+        "gan",
+        f"{size} members from a GAN, each a linear combination of replicas.",
+        {"size": size, "steps": steps, "seed": seed},
+        curves=trained.curves,
+    )
+
+
+def _observe(observables: Observables, ensemble: Ensemble) -> Floats:
+    values = observables(ensemble) if callable(observables) else observables
+    table = matrices.as_table(values.rows if isinstance(values, Prediction) else values, "observables")
+    if len(table) != len(ensemble):
+        raise ArgumentError(f"the observables need {len(ensemble)} rows, and have {len(table)}")
+    return table
+
+
+def smpdf(
+    parent: Ensemble, observables: Observables, tolerance: float, **scope: Unpack[Scope]
+) -> Ensemble:
+    sampling = sample_replicas(parent, "specialise", scope)
+    values, tolerance = _observe(observables, parent), matrices.check_tolerance(tolerance)
+    sigma = values.std(0, ddof=1)
+    varying = np.flatnonzero(sigma > CONSTANT * abs(values.mean(0)))
+    # A function can be tried on the result, and asks for more vectors if it is not linear.
+    for linear_tolerance in tolerance * 0.5 ** np.arange(6):
+        members = matrices.smpdf(
+            sampling.seen, values, tolerance=linear_tolerance, threads=sampling.threads
+        )
+        reduced = _hessian_of(parent, members)
+        if callable(observables):
+            rows = _observe(observables, replace(reduced, kind=Replicas()))
+        else:
+            rows = np.vstack([values.mean(0), members @ values])
+        errors = np.linalg.norm(reduced.kind.deviations(rows), axis=0)[varying] / sigma[varying] - 1
+        if (worst := abs(errors).max()) <= tolerance:
+            break
+    else:
+        raise ArgumentError(
+            f"observable {varying[abs(errors).argmax()]} is too far from linear for a Hessian set: "
+            f"its sigma stays {worst:.1%} off. Loosen the tolerance, or keep replicas."
+        )
+    proviso = "" if callable(observables) else ", as far as they are linear in the functions"
+    text = (
+        f"{len(members)} eigenvectors for {values.shape[1]} observables ONLY, whose sigmas they "
+        f"give within {worst:.1%}{proviso}. Other errors come out too small."
+    )
+    return recorded(reduced, sampling, "smpdf", text, {"tolerance": tolerance, "worst": worst})

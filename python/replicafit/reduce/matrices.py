@@ -1,0 +1,183 @@
+"""Mixing matrices from a table of samples."""
+
+from numbers import Real
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from replicafit import _core
+from replicafit._typing import Floats, Integers
+from replicafit.arguments import thread_count, whole_number
+from replicafit.errors import ArgumentError
+
+Objective: TypeAlias = Literal["sigma", "erf"]
+
+HESSIAN_TOLERANCE, SMPDF_TOLERANCE = 0.01, 0.05
+EIGENVECTOR_LIMIT, SUBSET_LIMIT, SYNTHESIS_LIMIT = 1500, 5000, 1000
+
+
+def as_table(samples: ArrayLike, name: str = "samples") -> Floats:
+    """(replicas, points)"""
+    try:
+        array = np.asarray(samples)
+        if array.dtype.kind not in "fiub" or np.ma.is_masked(samples):
+            raise ValueError("they are not all real numbers")
+    except ValueError as error:
+        raise ArgumentError(f"the {name} must be an array (replicas, ...): {error}") from None
+    if array.ndim == 0 or len(array) < 2 or array.size == 0:
+        raise ArgumentError(f"the {name} need 2 or more replicas, and have the shape {array.shape}")
+    if not (finite := np.isfinite(array)).all():
+        place = tuple(map(int, np.argwhere(~finite)[0]))
+        raise ArgumentError(f"the {name} hold {array[place]} at index {place}")
+    return np.ascontiguousarray(array, dtype=float).reshape(len(array), -1)
+
+
+def check_size(name: str, size: object, low: int, exist: int, limit: int) -> int:
+    size = whole_number(name, size, low)
+    if size > exist:
+        raise ArgumentError(f"{name} is {size}, and these replicas allow at most {exist}")
+    if size > limit:
+        raise ArgumentError(f"{name} is {size}, and the limit is {limit}")
+    return size
+
+
+def check_tolerance(tolerance: object) -> float:
+    if not (isinstance(tolerance, Real) and 1e-9 <= float(tolerance) < 1):
+        raise ArgumentError(f"the tolerance is a fraction from 1e-9 to below 1, not {tolerance!r}")
+    return float(tolerance)
+
+
+def along(directions: Floats) -> Floats:
+    """The members one sigma from the mean along orthonormal directions in replica space."""
+    replicas = directions.shape[1]
+    return 1 / replicas + directions / np.sqrt(replicas - 1)
+
+
+def selection(indices: Integers, replicas: int) -> Floats:
+    mixing = np.zeros((len(indices), replicas))
+    mixing[np.arange(len(indices)), indices] = 1
+    return mixing
+
+
+def leading_directions(
+    table: Floats,
+    eigenvectors: int | None,
+    tolerance: float | None,
+    threads: int | None,
+    tested: Floats | None = None,
+) -> tuple[Floats, list[float]]:
+    """The directions, and the spectrum. A tolerance is met at `tested` points too, if given."""
+    threads, most = thread_count(threads), len(table) - 1
+    if eigenvectors is not None:
+        if tolerance is not None:
+            raise ArgumentError("give the number of eigenvectors or a tolerance, not both")
+        count = check_size("the number of eigenvectors", eigenvectors, 1, most, EIGENVECTOR_LIMIT)
+        vectors, shares = _core.principal_components(table, count, threads)
+        return vectors[:count], shares
+    tolerance = check_tolerance(HESSIAN_TOLERANCE if tolerance is None else tolerance)
+    tables = [table] if tested is None else [table, tested]
+    for count in (150, 500, EIGENVECTOR_LIMIT):
+        vectors, shares = _core.principal_components(table, count, threads)
+        needs = [_core.vectors_needed(vectors, t, tolerance, threads) for t in tables]
+        if None not in needs:
+            return vectors[: max(filter(None, needs))], shares
+    raise ArgumentError(
+        f"{EIGENVECTOR_LIMIT} eigenvectors, the limit, do not give sigma within {tolerance:g} at "
+        "every point. Loosen the tolerance or narrow the region."
+    )
+
+
+def hessian(
+    samples: ArrayLike,
+    eigenvectors: int | None = None,
+    *,
+    tolerance: float | None = None,
+    threads: int | None = None,
+) -> Floats:
+    """Symmetric Hessian members, without their centre, which is the mean of the replicas.
+
+    Give the number of eigenvectors, or the fraction by which sigma may fall short at any point,
+    or neither for 1%.
+    """
+    return along(leading_directions(as_table(samples), eigenvectors, tolerance, threads)[0])
+
+
+def _request(
+    samples: ArrayLike, size: int, objective: Objective, effort: float, seed: int
+) -> tuple[int, int | None, float, int]:
+    if objective not in ("sigma", "erf"):
+        raise ArgumentError(f"the objective is 'sigma' or 'erf', not {objective!r}")
+    if objective == "erf" and np.ndim(samples) != 3:
+        raise ArgumentError("objective 'erf' needs samples of shape (replicas, flavours, x)")
+    if not isinstance(effort, Real):
+        raise ArgumentError(f"the effort must be a number, not {effort!r}")
+    flavours = np.shape(samples)[1] if objective == "erf" else None
+    return size, flavours, float(effort), whole_number("seed", seed, 0)
+
+
+def compress(
+    samples: ArrayLike,
+    size: int,
+    *,
+    objective: Objective = "sigma",
+    pool: ArrayLike | None = None,
+    effort: float = 1.0,
+    seed: int = 1,
+    threads: int | None = None,
+) -> Floats:
+    """Distinct replicas that keep the moments, the Kolmogorov bins and the correlations.
+
+    Args:
+        objective: "sigma" weighs errors in units of sigma, and the whole correlation matrix.
+            "erf" is pycompressor's score, for samples of shape (replicas, flavours, x).
+        pool: The mixing matrix of more candidates, such as `gan` gives. The score still compares
+            with `samples` alone.
+        effort: Scales the length of the search.
+    """
+    table = candidates = as_table(samples)
+    extra = np.empty((0, len(table)))
+    if pool is not None:
+        if (extra := as_table(pool, "pool's rows")).shape[1] != len(table):
+            raise ArgumentError("the pool needs one column for each replica")
+        candidates = np.concatenate([table, extra @ table])
+    size = check_size("the size", size, 2, len(table), SUBSET_LIMIT)
+    request = _request(samples, size, objective, effort, seed)
+    chosen = np.array(_core.compress(table, candidates, request, thread_count(threads)))
+    own = chosen < len(table)
+    return np.concatenate([selection(chosen[own], len(table)), extra[chosen[~own] - len(table)]])
+
+
+def synthesize(
+    samples: ArrayLike,
+    size: int,
+    *,
+    objective: Objective = "sigma",
+    guarded: ArrayLike | None = None,
+    effort: float = 1.0,
+    seed: int = 1,
+    threads: int | None = None,
+) -> Floats:
+    """Linear combinations of the replicas, optimised for the score of `compress`.
+
+    Each row sums to one. No member is negative at a point where no replica is, among the samples'
+    points or else those of `guarded`, (replicas, ...).
+    """
+    table = as_table(samples)
+    size = check_size("the size", size, 2, len(table), SYNTHESIS_LIMIT)
+    request = _request(samples, size, objective, effort, seed)
+    guard = table if guarded is None else as_table(guarded, "guarded values")
+    return _core.synthesize(table, guard, request, thread_count(threads))
+
+
+def smpdf(
+    samples: ArrayLike,
+    observables: ArrayLike,
+    *,
+    tolerance: float = SMPDF_TOLERANCE,
+    threads: int | None = None,
+) -> Floats:
+    """Few Hessian members that give the sigma of each of the `observables`, (replicas, ...),
+    within `tolerance`, as far as it is linear in the samples. Their centre is the mean."""
+    tables = as_table(samples), as_table(observables, "observables")
+    return along(_core.smpdf(*tables, check_tolerance(tolerance), thread_count(threads)))

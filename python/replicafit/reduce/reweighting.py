@@ -1,0 +1,94 @@
+"""What new data do to an ensemble, without a refit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from replicafit._typing import Floats
+from replicafit.data import Dataset
+from replicafit.display import Displayed, Section
+from replicafit.ensemble import Ensemble
+from replicafit.errors import ArgumentError
+from replicafit.prediction import Prediction
+from replicafit.reduce import weights as weighting
+from replicafit.reduce.ensembles import Scope, pick, recorded, sample_replicas
+from replicafit.reduce.matrices import as_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reweighting(Displayed):
+    """An ensemble's replicas, weighted by how well each describes new data."""
+
+    ensemble: Ensemble
+    weights: Floats
+    """One for each replica. They sum to one."""
+    points: int
+    chi2_before: float
+    """Of the ensemble's centre on the new data, per point."""
+    chi2_after: float
+
+    @cached_property
+    def effective_replicas(self) -> float:
+        return weighting.effective_replicas(self.weights)
+
+    def moments(self, prediction: Prediction) -> tuple[Floats, Floats]:
+        """The weighted mean and sigma of a prediction of the ensemble that was reweighted."""
+        if prediction.family != self.ensemble._family:
+            raise ArgumentError("the prediction is not one of the ensemble that was reweighted")
+        mean, deviations = weighting.weighted_moments(prediction.rows, self.weights)
+        return mean, np.linalg.norm(deviations, axis=0)
+
+    def unweight(self, size: int | None = None, **scope: Unpack[Scope]) -> Ensemble:
+        """An ordinary ensemble, in which a replica comes as often as its weight deserves.
+
+        By default it is as large as the parent, which keeps nearly all that the weights hold.
+        """
+        sampling = sample_replicas(self.ensemble, "unweight", scope)
+        indices = weighting.resample(self.weights, size)
+        text = (
+            f"{len(indices)} replicas with repeats, reweighted by {self.points} new points, which "
+            f"carry as much as {self.effective_replicas:.0f} independent ones. The comparison is "
+            "with the weighted parent."
+        )
+        settings: dict[str, Any] = {"size": len(indices), "effective": self.effective_replicas}
+        reduced, chosen = pick(self.ensemble, indices), (indices + 1).tolist()
+        return recorded(reduced, sampling, "unweight", text, settings, self.weights, chosen=chosen)
+
+    def sections(self) -> list[Section]:
+        effective = self.effective_replicas
+        return [
+            f"Reweighting is usable: {effective:.0f} of the {len(self.weights)} replicas survive "
+            f"in effect, which gives a mean to {effective**-0.5:.2f} sigma and a sigma to "
+            f"{(2 * effective) ** -0.5:.0%}. On the {self.points} new points, chi2 per point goes "
+            f"from {self.chi2_before:.2f} to {self.chi2_after:.2f}."
+        ]
+
+
+def reweight(
+    ensemble: Ensemble,
+    data: Dataset,
+    predictions: ArrayLike | Prediction | None,
+    formula: weighting.Formula,
+) -> Reweighting:
+    if ensemble.kind.first_member:
+        raise ArgumentError("cannot reweight a Hessian set: make replicas first, with to_replicas()")
+    if ensemble.training is not None and (
+        fitted := sorted(set(data.experiments) & set(ensemble.data.experiments))
+    ):
+        old = set(zip(ensemble.data.experiment, ensemble.data.values, strict=True))
+        if not old.isdisjoint(zip(data.experiment, data.values, strict=True)):
+            raise ArgumentError(f"points of {', '.join(fitted)} were fitted, and would count twice")
+    predictions = ensemble.predict_data(data) if predictions is None else predictions
+    rows = predictions.rows if isinstance(predictions, Prediction) else predictions
+    if (table := as_table(rows, "predictions")).shape != (len(ensemble), len(data)):
+        raise ArgumentError(f"the predictions must have the shape {(len(ensemble), len(data))}")
+    # Multiplicative errors scale with the prediction, as in a fit, or low replicas would win.
+    covariance = data.factorise(table.mean(0))
+    chi2 = (covariance.whiten(table - data.values) ** 2).sum(1)
+    weights = weighting.reweight(chi2, len(data), formula=formula)
+    centres = np.stack([table.mean(0), weights @ table])
+    before, after = (covariance.whiten(centres - data.values) ** 2).mean(1).tolist()
+    return Reweighting(ensemble, weights, len(data), before, after)

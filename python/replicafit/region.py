@@ -1,0 +1,36 @@
+"""The ranges of the inputs over which an ensemble is reduced or tabulated."""
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from replicafit.ensemble import Ensemble
+from replicafit.errors import ArgumentError
+
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+
+
+def ranges_of(ensemble: Ensemble, chosen: Ranges | None) -> dict[str, tuple[float, float]]:
+    """The user's ranges, and for the other inputs those of the parent, the grid or the data."""
+    from replicafit.lhapdf.grids import Grids
+
+    ranges: dict[str, tuple[float, float]] = {}
+    if ensemble.origin is not None:
+        ranges |= ensemble.origin.region
+    elif isinstance(ensemble.basis, Grids):
+        ranges |= ensemble.basis.rows.ranges
+    elif ensemble.training is not None:
+        ranges |= {n: (float(v.min()), float(v.max())) for n, v in ensemble.data.inputs.items()}
+    for name, ends in (chosen or {}).items():
+        if name not in ensemble.inputs:
+            raise ArgumentError(f"the inputs are {', '.join(ensemble.inputs)}, and not {name!r}")
+        try:
+            low, high = map(float, ends)
+        except (TypeError, ValueError):
+            low = high = math.nan
+        if not -math.inf < low <= high < math.inf:
+            raise ArgumentError(f"the range of {name} must be (low, high), not {ends!r}")
+        ranges[name] = low, high
+    if missing := [name for name in ensemble.inputs if name not in ranges]:
+        raise ArgumentError(f"give the range of {', '.join(missing)} with region=")
+    return {name: ranges[name] for name in ensemble.inputs}
