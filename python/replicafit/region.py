@@ -1,13 +1,10 @@
 """The ranges of the inputs over which an ensemble is reduced or tabulated."""
 
 import math
-from collections.abc import Mapping
-from typing import TypeAlias
 
 from replicafit.ensemble import Ensemble
 from replicafit.errors import ArgumentError
-
-Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+from replicafit.reducible import Ranges
 
 
 def ranges_of(ensemble: Ensemble, chosen: Ranges | None) -> dict[str, tuple[float, float]]:

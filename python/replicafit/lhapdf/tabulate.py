@@ -12,7 +12,8 @@ from replicafit.lhapdf.grids import Grids
 from replicafit.lhapdf.metadata import Metadata
 from replicafit.lhapdf.names import ids_of
 from replicafit.lhapdf.stack import Stack
-from replicafit.region import Ranges, ranges_of
+from replicafit.reducible import Ranges
+from replicafit.region import ranges_of
 
 TOLERANCE = 0.02
 # Where a function falls to zero, as at x = 1, no knots could follow its sigma. So a sigma counts

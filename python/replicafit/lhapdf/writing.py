@@ -20,7 +20,7 @@ from replicafit.lhapdf.names import names_of
 from replicafit.lhapdf.reading import NAMES_KEY, ORIGIN_KEY, member_file
 from replicafit.lhapdf.stack import Table
 from replicafit.lhapdf.tabulate import TOLERANCE, tabulate
-from replicafit.region import Ranges
+from replicafit.reducible import Ranges
 
 # Keys that describe the set as a whole, which a member's header must not override with old values.
 SET_KEYS = ("SetIndex", "SetDesc", "NumMembers", "ErrorType", "ErrorConfLevel")

@@ -1,12 +1,10 @@
 """Reductions of ensembles: sample the parent, find the matrix, apply it, and test the result."""
 
 import warnings
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from replicafit import _core
 from replicafit._typing import Floats, Integers
@@ -18,26 +16,15 @@ from replicafit.lhapdf.grids import Grids
 from replicafit.origin import Method, Origin
 from replicafit.prediction import Prediction
 from replicafit.reduce import matrices
-from replicafit.reduce.gan import SIZE_LIMIT, STEPS, train_gan
+from replicafit.reduce.gan import SIZE_LIMIT, train_gan
 from replicafit.reduce.matrices import Objective
 from replicafit.reduce.report import CONSTANT, measure
 from replicafit.reduce.sampling import Sampling
-from replicafit.region import Ranges
-
-Observables: TypeAlias = ArrayLike | Prediction | Callable[[Ensemble], ArrayLike | Prediction]
+from replicafit.reducible import Observables, Scope
 
 NOT_FITTED = "They are NOT fitted replicas, and only their statistics have a meaning."
 # How much of the spectrum is recorded beyond the eigenvectors kept.
 SPECTRUM_BEYOND = 50
-
-
-class Scope(TypedDict, total=False):
-    """What a reduction must be faithful to. By default: all functions, over the whole grid or the
-    box round the data."""
-
-    region: Ranges | None
-    functions: Sequence[str | int] | None
-    threads: int | None
 
 
 def sample_replicas(parent: Ensemble, action: str, scope: Scope) -> Sampling:
@@ -194,9 +181,9 @@ def synthesize(
 
 
 def generate(
-    parent: Ensemble, size: int, steps: int | None, seed: int, **scope: Unpack[Scope]
+    parent: Ensemble, size: int, steps: int, seed: int, **scope: Unpack[Scope]
 ) -> Ensemble:
-    sampling, steps = sample_replicas(parent, "train a GAN on", scope), steps or STEPS
+    sampling = sample_replicas(parent, "train a GAN on", scope)
     whole_number("the size", size, 2, SIZE_LIMIT)
     trained = train_gan(sampling.seen, steps=steps, seed=seed, threads=sampling.threads)
     return recorded(

@@ -14,8 +14,9 @@ from replicafit.ensemble import Ensemble
 from replicafit.errors import ArgumentError
 from replicafit.prediction import Prediction
 from replicafit.reduce import weights as weighting
-from replicafit.reduce.ensembles import Scope, pick, recorded, sample_replicas
+from replicafit.reduce.ensembles import pick, recorded, sample_replicas
 from replicafit.reduce.matrices import as_table
+from replicafit.reducible import Scope
 
 
 @dataclass(frozen=True, eq=False, repr=False)

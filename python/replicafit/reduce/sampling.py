@@ -11,7 +11,8 @@ from replicafit.arguments import thread_count
 from replicafit.ensemble import Ensemble
 from replicafit.errors import ArgumentError
 from replicafit.lhapdf.grids import Grids
-from replicafit.region import Ranges, ranges_of
+from replicafit.reducible import Ranges
+from replicafit.region import ranges_of
 
 # Numbers of values, over all functions.
 KNOT_LIMIT, SEEN, UNSEEN, GUARDED = 16_000, 4000, 4000, 16_000
