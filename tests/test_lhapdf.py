@@ -3,17 +3,19 @@
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
+import replicafit as rf
 import yaml
 from scipy.integrate import quad
 from scipy.stats import norm
 from toy_sets import IDS, SUBGRIDS, X, draws, inside, member_text, partons, write_set
-
-import replicafit as rf
 
 OUTSIDE_READER = """
 import json, sys
@@ -26,12 +28,15 @@ print(json.dumps([[[m.xfxQ2(i, *p) for p in zip(x, q2)] for m in members] for i 
 
 def outside_values(folder, points, ids=IDS):
     """(ids, files, points). neopdf fetches a set that it cannot find, so this one must exist."""
-    assert (folder / f"{folder.name}.info").is_file()
+    copy = shutil.copytree(folder, Path(tempfile.mkdtemp(dir=folder.parent), folder.name))
+    info = copy / f"{folder.name}.info"
+    if "SetIndex" not in (text := info.read_text()):
+        info.write_text(f"{text}SetIndex: 0\n")  # Unlike LHAPDF, neopdf insists on one.
     request = [folder.name, ids, points["x"].tolist(), points["Q2"].tolist()]
     run = subprocess.run(
         [sys.executable, "-c", OUTSIDE_READER],
         input=json.dumps(request),
-        env=os.environ | {"NEOPDF_DATA_PATH": str(folder.parent)},
+        env=os.environ | {"NEOPDF_DATA_PATH": str(copy.parent)},
         capture_output=True,
         text=True,
     )
@@ -54,7 +59,10 @@ def outside_errors(folder, values):
 def assert_outside_reader_agrees(ensemble, folder, points=None, ids=IDS):
     points = inside(60) if points is None else points
     for pid, values in zip(ids, outside_values(folder, points, ids), strict=True):
-        ours, (central, error) = ensemble.predict(points, function=pid), outside_errors(folder, values)
+        ours, (central, error) = (
+            ensemble.predict(points, function=pid),
+            outside_errors(folder, values),
+        )
         np.testing.assert_allclose(ours.members, values[1 : len(ensemble) + 1], 1e-9, 1e-14)
         np.testing.assert_allclose(ours.central, central, 1e-9, 1e-14)
         np.testing.assert_allclose(ours.error, error, 1e-9, 1e-14)
@@ -83,7 +91,12 @@ def test_each_kind_agrees_with_the_outside_reader(tmp_path, error_type, keys, me
 
 
 def test_members_may_differ_in_knots_and_in_the_order_of_ids(tmp_path):
-    styles = [{}, {"x": X[::2]}, {"order": [4, 2, 0, 1, 3]}, {"subgrids": [np.geomspace(1.3, 1e3, 9)]}]
+    styles = [
+        {},
+        {"x": X[::2]},
+        {"order": [4, 2, 0, 1, 3]},
+        {"subgrids": [np.geomspace(1.3, 1e3, 9)]},
+    ]
     members = [member_text(p, **styles[i % 4]) for i, p in enumerate(draws(9))]
     ensemble = rf.load(folder := write_set(tmp_path / "Mixed", members))
     assert_outside_reader_agrees(ensemble, folder)
@@ -113,7 +126,9 @@ def test_force_positive_clips_replicas_and_not_their_eigenvectors(tmp_path, leve
     ensemble = rf.load(write_set(tmp_path / "Clipped", members, ForcePositive=level))
     values = ensemble.predict(x=0.9, Q2=10, function="g").members
     assert values[0] < 0 and (values[1:] == floor).all()
-    rf.lhapdf.write(ensemble.to_hessian(28), tmp_path / "Hessian")
+    # Between the knots no Hessian member can follow the kink, and the report must say so.
+    with pytest.warns(rf.ReplicafitWarning, match="NOT faithful"):
+        rf.lhapdf.write(ensemble.to_hessian(28), tmp_path / "Hessian")
     at = {"x": X[:, None], "Q2": SUBGRIDS[1] ** 2, "function": "g"}
     hessian = rf.load(tmp_path / "Hessian").predict(**at)
     np.testing.assert_allclose(hessian.error, ensemble.predict(**at).error, 1e-5, 1e-7)
@@ -154,7 +169,7 @@ def test_points_outside_the_grid_are_refused(replicas, point):
     [
         lambda e: e,
         lambda e: e.to_hessian(15),
-        lambda e: e.compress(30, effort=0.05),
+        lambda e: e.compress(45, effort=0.05),
         lambda e: e.synthesize(20, effort=0.05),
         lambda e: e.to_hessian(15).to_replicas(40),
     ],
@@ -185,9 +200,13 @@ def test_a_paired_hessian_set_keeps_its_confidence_level(tmp_path):
 
 def test_a_set_survives_an_archive_and_a_pickle(replicas, tmp_path):
     rf.load(replicas).save(tmp_path / "toy.ensemble")
-    rf.lhapdf.write(pickle.loads(pickle.dumps(rf.load(tmp_path / "toy.ensemble"))), tmp_path / "Back")
+    rf.lhapdf.write(
+        pickle.loads(pickle.dumps(rf.load(tmp_path / "toy.ensemble"))), tmp_path / "Back"
+    )
     points = inside(10)
-    np.testing.assert_array_equal(*(outside_values(f, points) for f in (replicas, tmp_path / "Back")))
+    np.testing.assert_array_equal(
+        *(outside_values(f, points) for f in (replicas, tmp_path / "Back"))
+    )
 
 
 def test_text_in_the_info_file_stays_text(tmp_path):
@@ -249,7 +268,11 @@ def test_networks_become_a_grid_within_the_tolerance(networks, tmp_path, hessian
     assert grid.functions == ("F2",) and grid.kind == ensemble.kind
     assert (abs(found.central - exact.central) < 0.02 * exact.error).all()
     np.testing.assert_allclose(found.error, exact.error, 0.02)
-    assert_outside_reader_agrees(grid, tmp_path / "Fit", points, [908])
+    assert grid.basis.ids == (908,)
+    # neopdf gives zero for any id but a parton's.
+    for file in (tmp_path / "Fit").iterdir():
+        file.write_text(file.read_text().replace("\n908\n", "\n21\n").replace("[908]", "[21]"))
+    assert_outside_reader_agrees(rf.load(tmp_path / "Fit"), tmp_path / "Fit", points, [21])
 
 
 def test_only_functions_of_x_and_q2_become_a_grid(tmp_path):

@@ -5,11 +5,10 @@ import warnings
 
 import numpy as np
 import pytest
+import replicafit as rf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_sets import SUBGRIDS, X, draws, member_text, write_set
-
-import replicafit as rf
 
 SMALL = {"x": X[::5], "subgrids": [SUBGRIDS[0][1:], SUBGRIDS[1][:2]]}
 
@@ -95,7 +94,9 @@ def test_windows_line_ends_comments_and_indents_change_nothing(tmp_path):
     file, at = small_set(tmp_path) / "Toy_0001.dat", {"x": 0.1, "Q2": 10, "function": "g"}
     before = rf.load(file.parent).predict(**at).members
     lines = file.read_text().splitlines()
-    file.write_bytes("".join(f" {line} \r\n" for line in [*lines[:8], "# a", *lines[8:], ""]).encode())
+    file.write_bytes(
+        "".join(f" {line} \r\n" for line in [*lines[:8], "# a", *lines[8:], ""]).encode()
+    )
     np.testing.assert_array_equal(rf.load(file.parent).predict(**at).members, before)
 
 
@@ -105,11 +106,27 @@ def plain_reading(text):
     lines = lines[lines.index(b"---") + 1 :]
     body = b"\n".join(line for line in lines if line and not line.startswith(b"#")) + b"\n"
     for block in re.split(rb"(?m)^---\n", body)[:-1]:
-        x, q, ids, *rows = ([float(word) for word in line.split()] for line in block.split(b"\n")[:-1])
+        x, q, ids, *rows = (
+            [float(word) for word in line.split()] for line in block.split(b"\n")[:-1]
+        )
         yield np.array(x), np.array(q), ids, np.array(rows).reshape(len(x), len(q), len(ids))
 
 
-WORDS = [b"", b"\n", b"---\n", b"nan", b"-", b"0", b"9", b"e9", b"#", b"\x00", b"\xff", b": [", b" "]
+WORDS = [
+    b"",
+    b"\n",
+    b"---\n",
+    b"nan",
+    b"-",
+    b"0",
+    b"9",
+    b"e9",
+    b"#",
+    b"\x00",
+    b"\xff",
+    b": [",
+    b" ",
+]
 EDITS = st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 7, 80, 10**6]), st.sampled_from(WORDS))
 
 

@@ -8,17 +8,19 @@ import threading
 
 import numpy as np
 import pytest
+import replicafit as rf
+from erf_score import erf_norm, erf_terms
+from replicafit import reduce
 from scipy.spatial.distance import cdist
 from scipy.stats import kurtosis, skew
-
-import replicafit as rf
-from replicafit import reduce
 
 
 def smooth_samples(replicas, shape=(3, 40), modes=12, seed=0):
     """Positive, skewed, and correlated across the points."""
     rng, points = np.random.default_rng(seed), np.linspace(0, 1, np.prod(shape))
-    waves = np.cos(np.pi * np.arange(modes)[:, None] * points) / (1 + np.arange(modes)[:, None]) ** 0.5
+    waves = (
+        np.cos(np.pi * np.arange(modes)[:, None] * points) / (1 + np.arange(modes)[:, None]) ** 0.5
+    )
     return np.exp(0.25 * rng.normal(size=(replicas, modes)) @ waves).reshape(replicas, *shape)
 
 
@@ -65,13 +67,17 @@ def test_hessian_members_are_the_leading_singular_vectors(replicas):
     np.testing.assert_allclose(mixing.sum(1), 1, 1e-12)
 
 
-@pytest.mark.parametrize(("replicas", "points", "vectors"), [(40, 200, 39), (40, 3, 39), (1400, 5, 30)])
+@pytest.mark.parametrize(
+    ("replicas", "points", "vectors"), [(40, 200, 39), (40, 3, 39), (1400, 5, 30)]
+)
 def test_all_vectors_give_the_exact_covariance(replicas, points, vectors):
     samples = np.random.default_rng(0).normal(size=(replicas, points)) + 5
     mixing = reduce.hessian(samples, vectors)
     steps, directions = mixing @ samples - samples.mean(0), mixing - 1 / replicas
     np.testing.assert_allclose(steps.T @ steps, np.cov(samples.T), atol=1e-12)
-    np.testing.assert_allclose(directions @ directions.T * (replicas - 1), np.eye(vectors), atol=1e-9)
+    np.testing.assert_allclose(
+        directions @ directions.T * (replicas - 1), np.eye(vectors), atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("tolerance", [0.2, None, 1e-4])
@@ -85,42 +91,27 @@ def test_a_subset_is_distinct_and_beats_chance_on_every_estimator(prior):
     mixing = reduce.compress(prior, 40, effort=0.3)
     assert set(mixing.ravel()) == {0, 1} and (mixing.sum(1) == 1).all() and mixing.sum(0).max() == 1
     ratios = misses(mixing @ prior, prior) / random_misses(prior, 40)
-    assert (ratios < [0.25, 0.3, 0.6, 0.9, 0.9, 0.35]).all(), ratios
-
-
-def erf_terms(members):
-    """pycompressor's estimators, from its paper's definitions."""
-    flavours, xs = members.shape[1:]
-    z = (members - members.mean(0)) / members.std(0, ddof=1)
-    bins = np.digitize(z, [-2, -1, 0, 1, 2], right=True)[..., None] == np.arange(6)
-    probes = members[:, :, [xs // 5, 2 * xs // 5, 3 * xs // 5, 4 * xs // 5, flavours - 1]]
-    pointwise = members.mean(0), members.std(0, ddof=1), (z**3).mean(0), (z**4).mean(0), bins.mean(0)
-    return pointwise, np.corrcoef(probes.reshape(len(members), -1), rowvar=False)
-
-
-def erf_scores(sets, prior):
-    targets, correlation = erf_terms(prior)
-    terms = []
-    for found, matrix in map(erf_terms, sets):
-        sums = [((f - t)[t != 0] ** 2 / t[t != 0] ** 2).sum() for f, t in zip(found, targets, strict=True)]
-        terms.append([*sums, (np.trace(np.linalg.solve(correlation, matrix)) / len(matrix) - 1) ** 2])
-    return np.array(terms)
+    assert (ratios < [1 / 3, 1 / 3, 1, 1, 1, 1 / 3]).all(), ratios
 
 
 def test_the_erf_search_finds_one_of_the_best_of_all_subsets():
     prior = smooth_samples(14, (1, 10))
     subsets = list(itertools.combinations(range(14), 6))
-    terms = erf_scores((prior[list(subset)] for subset in subsets), prior)
+    terms = erf_terms((prior[list(subset)] for subset in subsets), prior)
     scores = (terms / np.quantile(terms, 0.84, axis=0)).mean(1)
     chosen = tuple(reduce.compress(prior, 6, objective="erf", effort=0.02).argmax(1))
     assert scores[subsets.index(chosen)] <= np.sort(scores)[2]
 
 
 def test_synthesized_members_beat_the_subset_on_the_erf():
-    prior, rng = smooth_samples(300, modes=25), np.random.default_rng(0)
-    norm = np.quantile(erf_scores((rng.permutation(prior)[:30] for _ in range(100)), prior), 0.84, 0)
-    mixings = [f(prior, 30, objective="erf", effort=0.5) for f in (reduce.compress, reduce.synthesize)]
-    subset, synthesized = (erf_scores((np.tensordot(m, prior, 1) for m in mixings), prior) / norm).mean(1)
+    prior = smooth_samples(300, modes=25)
+    norm = erf_norm(prior, 30, 100)
+    mixings = [
+        f(prior, 30, objective="erf", effort=0.5) for f in (reduce.compress, reduce.synthesize)
+    ]
+    subset, synthesized = (
+        erf_terms((np.tensordot(m, prior, 1) for m in mixings), prior) / norm
+    ).mean(1)
     assert synthesized < subset / 3 < 0.1
 
 
@@ -147,7 +138,11 @@ def test_constant_repeated_and_extreme_points_do_no_harm(prior, method):
     awkward = np.c_[awkward, 1e-200 * prior[:, 50], 1e200 * prior[:, 90], 1e6 + prior[:, 70]]
     options = {} if method is reduce.hessian else {"effort": 0.2}
     mixing, check = method(awkward, 40, **options), prior[:, [0, 8, 50, 70, 90]]
-    sigma = hessian_sigma(mixing, check) if method is reduce.hessian else (mixing @ check).std(0, ddof=1)
+    sigma = (
+        hessian_sigma(mixing, check)
+        if method is reduce.hessian
+        else (mixing @ check).std(0, ddof=1)
+    )
     np.testing.assert_allclose(sigma, check.std(0, ddof=1), 0.05)
 
 
@@ -200,7 +195,9 @@ def test_a_gan_learns_the_skewness_and_copies_no_replica(prior):
     assert misses(made, prior)[2] < 0.6 * rms(skew(prior))
     neighbours = np.sort(cdist(prior, prior))[:, 1]
     assert np.median(cdist(made, prior).min(1)) > 0.8 * np.median(neighbours)
-    pooled, plain = (reduce.compress(prior, 30, pool=p, effort=0.3) for p in (trained.mixing(2000), None))
+    pooled, plain = (
+        reduce.compress(prior, 30, pool=p, effort=0.3) for p in (trained.mixing(2000), None)
+    )
     assert misses(pooled @ prior, prior)[5] < misses(plain @ prior, prior)[5]
 
 

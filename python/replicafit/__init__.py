@@ -1,6 +1,6 @@
 """From measurements with correlated errors to a function with a faithful uncertainty."""
 
-from replicafit import datasets
+from replicafit import datasets, lhapdf, reduce
 from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
 from replicafit.ensemble import Ensemble
@@ -39,7 +39,9 @@ __all__ = [
     "datasets",
     "extend",
     "fit",
+    "lhapdf",
     "load",
     "merge",
     "published",
+    "reduce",
 ]

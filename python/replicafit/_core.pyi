@@ -65,7 +65,6 @@ def compress(
 def synthesize(
     samples: Floats, guarded: Floats, request: Search, threads: int | None
 ) -> Floats: ...
-
 def normals(seed: int, numbers: list[int], key: tuple[str, str], count: int) -> Floats: ...
 
 class GaussNewton:

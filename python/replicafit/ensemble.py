@@ -20,12 +20,14 @@ from replicafit.data import Dataset
 from replicafit.display import Displayed, Section
 from replicafit.error_kinds import ErrorKind, Replicas
 from replicafit.errors import ArgumentError
+from replicafit.origin import Origin
 from replicafit.prediction import Prediction
+from replicafit.reducible import Reducible
 from replicafit.training.record import Training
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ensemble(Displayed):
+class Ensemble(Displayed, Reducible):
     """Basis functions, a matrix that mixes them into rows, and the rule for the rows' error."""
 
     basis: Basis
@@ -34,6 +36,8 @@ class Ensemble(Displayed):
     """(rows, basis functions). With none, the basis functions are the rows."""
     training: Training | None = None
     """The data, the settings and each replica's record, if the rows are fitted replicas."""
+    origin: Origin | None = None
+    """The parent, the method and the report of faithfulness, if this is a reduction."""
     _family: str = field(default_factory=secrets.token_hex, init=False)
 
     def __post_init__(self) -> None:
@@ -179,6 +183,6 @@ class Ensemble(Displayed):
         what = f"{', '.join(self.functions)}({', '.join(self.inputs)})"
         overview = f"{len(self)} {self.kind.noun} of {what}. {self.basis.describe()}"
         if self.training is None:
-            return [overview]
+            return [*self.origin.sections(), overview] if self.origin else [overview]
         verdict = " ".join([*self.training.cautions(), self.chi2().verdict])
         return [verdict, self.chi2().table(), overview, self.training.describe()]

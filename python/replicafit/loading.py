@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from replicafit import lhapdf
 from replicafit._typing import PathLike
 from replicafit.archive import ensembles
 from replicafit.ensemble import Ensemble
@@ -15,13 +16,21 @@ def published() -> list[str]:
     return sorted(path.stem for path in PUBLISHED.glob("*.ensemble"))
 
 
-def load(source: PathLike) -> Ensemble:
-    """An archive by its path, or a published ensemble by its name."""
-    if Path(source).is_file():
-        return ensembles.load(source)
-    if str(source) in published():
-        return ensembles.load(PUBLISHED / f"{source}.ensemble")
+def find_source(source: PathLike) -> Path:
+    """The archive, or the folder of the LHAPDF set, that `load` would read."""
+    if Path(source).is_file() and Path(source).suffix != ".info":
+        return Path(source)
+    if str(source) in published() and not Path(source, f"{source}.info").is_file():
+        return PUBLISHED / f"{source}.ensemble"
+    if folder := lhapdf.find_set(source):
+        return folder
     raise ArgumentError(
-        f"there is no file {str(source)!r}, and no published ensemble of that name "
-        f"({', '.join(published())})"
+        f"there is no file {str(source)!r}, no set of that name in LHAPDF_DATA_PATH, and no "
+        f"published ensemble of that name ({', '.join(published())})"
     )
+
+
+def load(source: PathLike) -> Ensemble:
+    """An archive or an LHAPDF set by its path, or a published ensemble or a set by its name."""
+    path = find_source(source)
+    return lhapdf.read(path) if path.is_dir() else ensembles.load(path)

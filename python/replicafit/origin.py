@@ -27,7 +27,12 @@ class Miss(Spec):
     where: str
 
 
-class Faithfulness(Displayed, Spec):
+class _Report(Displayed, Spec):
+    def __str__(self) -> str:
+        return repr(self)
+
+
+class Faithfulness(_Report):
     """A reduced ensemble against its parent, on points that the reduction did not use."""
 
     points: int
@@ -83,7 +88,7 @@ class Faithfulness(Displayed, Spec):
         return [self.verdict, self.table()]
 
 
-class Origin(Displayed, Spec):
+class Origin(_Report):
     method: Method
     parent: str
     """The parent, and its own origin if it has one."""

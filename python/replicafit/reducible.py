@@ -1,4 +1,4 @@
-"""The methods of `Ensemble` that make another ensemble of it. The work is in `replicafit.reduce`."""
+"""The methods of `Ensemble` that reduce it. The work is done in `replicafit.reduce`."""
 
 from __future__ import annotations
 

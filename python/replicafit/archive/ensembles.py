@@ -12,11 +12,13 @@ from replicafit.archive.container import expect
 from replicafit.basis import Basis
 from replicafit.ensemble import Ensemble
 from replicafit.error_kinds import ErrorKind, Replicas
+from replicafit.lhapdf.grids import Grids, GridsSpec
 from replicafit.networks import Networks, NetworksSpec
+from replicafit.origin import Origin
 from replicafit.settings import Spec
 from replicafit.training.record import Training
 
-BASES: dict[str, type[Basis]] = {"networks": Networks}
+BASES: dict[str, type[Basis]] = {"networks": Networks, "grids": Grids}
 RECORD = "record_"
 
 
@@ -27,8 +29,9 @@ class TrainingSpec(Spec):
 
 class EnsembleManifest(container.Manifest):
     kind: Annotated[ErrorKind, Field(discriminator="name")]
-    basis: NetworksSpec
+    basis: Annotated[NetworksSpec | GridsSpec, Field(discriminator="type")]
     training: TrainingSpec | None
+    origin: Origin | None = None
 
 
 def schema() -> dict[str, Any]:
@@ -40,6 +43,7 @@ def schema() -> dict[str, Any]:
 def save(ensemble: Ensemble, path: PathLike) -> None:
     basis, arrays = ensemble.basis.to_archive()
     fields: dict[str, Any] = {"kind": ensemble.kind, "basis": basis, "training": None}
+    fields["origin"] = ensemble.origin
     if ensemble.mixing is not None:
         arrays["mixing"] = ensemble.mixing
     if training := ensemble.training:
@@ -71,4 +75,4 @@ def load(path: PathLike) -> Ensemble:
             if not fitted or manifest.training.plan.networks != manifest.basis:
                 raise ValueError("the training record does not match the members")
             training = _decode_training(manifest.training, arrays, basis.size)
-        return Ensemble(basis, manifest.kind, mixing, training)
+        return Ensemble(basis, manifest.kind, mixing, training, manifest.origin)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from replicafit import __version__
-from replicafit.cli import ensembles, fit
+from replicafit.cli import ensembles, fit, reduce
 from replicafit.errors import ReplicafitError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ app = typer.Typer(
 )
 for command in (fit.fit, ensembles.info, ensembles.predict, ensembles.merge, ensembles.extend):
     app.command()(command)
+for reduction in (reduce.hessian, reduce.compress, reduce.replicas):
+    app.command()(reduction)
 
 
 @app.callback(invoke_without_command=True)

@@ -101,6 +101,12 @@ def _read_members(
             metadata.floor(info | headers[text], path)
             if set(_ids(info | headers[text], path)) != set(ids):
                 raise FormatError(f"{path}: its Flavors are not those of the set")
+    for numbers, _, q, _ in tables:
+        # A file that ends after one of its subgrids looks whole, until it meets the others.
+        longer = (other[: len(q) + 1] for _, _, other, _ in tables)
+        cut = any(np.array_equal(other, np.r_[q, q[-1]]) for other in longer)
+        if cut and "QMax" not in headers[texts[numbers[0]]]:
+            raise FormatError(f"{paths[numbers[0]]}: the file is cut off after Q = {q[-1]:g}")
     return Stack(
         tuple(Table(x, q, values, np.array(numbers)) for numbers, x, q, values in tables),
         tuple(headers[text] for text in texts),

@@ -63,7 +63,9 @@ def train(
 
     def step(state: Any, number: Any) -> Any:
         generator, critic = state
-        *keys, last = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), 1 + CRITIC_STEPS)
+        *keys, last = jax.random.split(
+            jax.random.fold_in(jax.random.key(seed), number), 1 + CRITIC_STEPS
+        )
         for key in keys:
             slope, record = jax.grad(critic_loss, has_aux=True)(
                 parameters(critic), parameters(generator), key

@@ -86,7 +86,7 @@ def recorded(
         **details,
     )
     if not origin.faithfulness.faithful and method != "smpdf":
-        advice = f"{len(reduced)} members are too few. {origin.faithfulness.verdict}"
+        advice = f"{origin.faithfulness.verdict} Take more members, or a narrower region."
         warnings.warn(advice, ReplicafitWarning, stacklevel=4)
     return replace(reduced, origin=origin)
 
@@ -174,7 +174,9 @@ def synthesize(
     sampling = sample_replicas(parent, "synthesize from", scope)
     options: dict[str, Any] = {"objective": objective, "effort": effort, "seed": seed}
     samples, guarded = _seen(sampling, objective), sampling.guarded()
-    mixing = matrices.synthesize(samples, size, guarded=guarded, threads=sampling.threads, **options)
+    mixing = matrices.synthesize(
+        samples, size, guarded=guarded, threads=sampling.threads, **options
+    )
     text = f"{size} synthesized members, each a linear combination of replicas."
     reduced = mix(parent, mixing, Replicas())
     return recorded(reduced, sampling, "synthesize", text, {"size": size, **options})
@@ -198,7 +200,9 @@ def generate(
 
 def _observe(observables: Observables, ensemble: Ensemble) -> Floats:
     values = observables(ensemble) if callable(observables) else observables
-    table = matrices.as_table(values.rows if isinstance(values, Prediction) else values, "observables")
+    table = matrices.as_table(
+        values.rows if isinstance(values, Prediction) else values, "observables"
+    )
     if len(table) != len(ensemble):
         raise ArgumentError(f"the observables need {len(ensemble)} rows, and have {len(table)}")
     return table

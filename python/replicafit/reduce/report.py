@@ -56,7 +56,9 @@ def measure(sampling: Sampling, reduced: Ensemble, weights: Floats | None = None
 
     def compare(tables: list[Floats], place: Callable[[int], str]) -> list[Miss]:
         old, new = ((k.central(t), k.deviations(t)) for k, t in zip(kinds, tables, strict=True))
-        return _compare(old if weights is None else weighted_moments(tables[0], weights), new, place)
+        return _compare(
+            old if weights is None else weighted_moments(tables[0], weights), new, place
+        )
 
     mean, sigma, correlation = compare(tables, sampling.place)
     products: list[Miss] | list[None] = [None] * 3

@@ -75,7 +75,9 @@ def reweight(
     formula: weighting.Formula,
 ) -> Reweighting:
     if ensemble.kind.first_member:
-        raise ArgumentError("cannot reweight a Hessian set: make replicas first, with to_replicas()")
+        raise ArgumentError(
+            "cannot reweight a Hessian set: make replicas first, with to_replicas()"
+        )
     if ensemble.training is not None and (
         fitted := sorted(set(data.experiments) & set(ensemble.data.experiments))
     ):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from replicafit._typing import Floats
+from replicafit._typing import Flags, Floats
 from replicafit.arguments import thread_count
 from replicafit.ensemble import Ensemble
 from replicafit.errors import ArgumentError
@@ -91,7 +91,7 @@ class Sampling:
         if not isinstance(grids := self.parent.basis, Grids):
             return self.rows(self.parent, self.points(SEEN, 1))
 
-        def covering(knots: Floats, low: float, high: float) -> Floats:
+        def covering(knots: Floats, low: float, high: float) -> Flags:
             return (np.r_[knots[1:], np.inf] > low) & (np.r_[-np.inf, knots[:-1]] < high)
 
         wanted = (
