@@ -46,6 +46,9 @@ class Faithfulness(_Report):
     product_correlation: Miss | None = None
     negative: float = 0.0
     """The fraction of values that are negative at points where none of the parent's are."""
+    clipped: int = 0
+    """At how many points `ForcePositive` clips the parent. They count in `clipped_sigma` only."""
+    clipped_sigma: Miss | None = None
 
     @property
     def faithful(self) -> bool:
@@ -55,9 +58,10 @@ class Faithfulness(_Report):
     @property
     def verdict(self) -> str:
         sigma = self.sigma
+        everywhere = all(abs(getattr(self, name).worst) <= limit for name, limit in LIMITS.items())
         if not self.faithful:
             judgement = "NOT faithful to its parent"
-        elif all(abs(getattr(self, name).worst) <= limit for name, limit in LIMITS.items()):
+        elif everywhere and not self.clipped:
             judgement = "Faithful to its parent at every point tested"
         else:
             judgement = "Faithful to its parent on the whole, but not at every point"
@@ -69,6 +73,12 @@ class Faithfulness(_Report):
         )
         if self.negative:
             text += f" {100 * self.negative:.2g}% of the values are negative where no parent's is."
+        if self.clipped_sigma:
+            text += (
+                f" That leaves out {self.clipped} of {self.points} values, at which ForcePositive "
+                f"clips the parent: sigma is off by up to {abs(self.clipped_sigma.worst):.0%} "
+                f"there, at {self.clipped_sigma.where}."
+            )
         return text
 
     def table(self) -> pd.DataFrame:

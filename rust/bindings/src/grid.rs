@@ -1,8 +1,8 @@
 //! LHAPDF member files, and interpolation on their knots.
 
-use crate::run::{run, to_python};
+use crate::run::{run, to_python, zeros};
 use ndarray::Array4;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray4};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray4, PyArrayMethods};
 use numpy::{PyReadonlyArray1, PyReadonlyArray3, PyReadonlyArray4};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -74,10 +74,13 @@ fn interpolate<'py>(
     let (knots, values) = (to_knots(knots)?, values.as_array());
     let points = [points.0.as_slice()?, points.1.as_slice()?];
     let floors = floors.as_slice()?;
-    let result = run(py, threads, |control| {
-        grid::interpolate(&knots, values, function, points, floors, control)
+    let result = zeros(py, floors.len(), points[0].len())?;
+    let mut writable = result.readwrite();
+    let rows = writable.as_array_mut();
+    run(py, threads, |control| {
+        grid::interpolate(&knots, values, function, points, floors, rows, control)
     })?;
-    Ok(result.into_pyarray(py))
+    Ok(result)
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

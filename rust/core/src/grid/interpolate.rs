@@ -4,13 +4,15 @@
 
 use super::Knots;
 use crate::error::require;
-use crate::{Control, Result};
-use ndarray::{Array2, ArrayView4, Axis};
+use crate::simd::Wide;
+use crate::{Control, Result, vectorized};
+use ndarray::{ArrayView4, ArrayViewMut2, Axis};
+use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
-/// Points whose weights stay in the second-level cache while the members pass by.
-const POINTS_PER_PASS: usize = 4096;
-const MEMBERS_PER_TASK: usize = 16;
+/// Points whose weights stay in the cache while the members pass by.
+const POINTS_PER_PASS: usize = 512;
+const MEMBERS_PER_TASK: usize = 128;
 
 /// The interval of one axis that holds a point.
 struct Cell<'a> {
@@ -81,21 +83,78 @@ impl Stencil {
             along_q: q.weights(linear),
         }
     }
+}
 
-    #[inline(always)]
-    fn apply(&self, values: &[f64]) -> f64 {
-        let mut run = [0.0; 4];
-        for (&start, weight) in self.starts.iter().zip(self.along_q) {
-            for (sum, value) in run.iter_mut().zip(&values[start..start + 4]) {
-                *sum += weight * value;
-            }
+/// The stencils of some points, which refer to a list of just the knots that they need.
+struct Pass {
+    stencils: Vec<Stencil>,
+    used: Vec<usize>,
+}
+
+impl Pass {
+    fn new(mut stencils: Vec<Stencil>, knots: usize) -> Self {
+        let mut needed = vec![false; knots];
+        for &start in stencils.iter().flat_map(|stencil| &stencil.starts) {
+            needed[start..start + 4].fill(true);
         }
-        let [a, b, c, d] = std::array::from_fn(|i| run[i] * self.along_x[i]);
-        (a + c) + (b + d)
+        let used: Vec<_> = (0..knots).filter(|&knot| needed[knot]).collect();
+        for start in stencils.iter_mut().flat_map(|stencil| &mut stencil.starts) {
+            *start = used.partition_point(|knot| knot < start);
+        }
+        Self { stencils, used }
     }
 }
 
-/// One function of every member at the points (x, Q2), as (members, points).
+/// A few members at the points of a pass, with one member in each lane.
+struct Task<'a> {
+    pass: &'a Pass,
+    /// One function's values for each member, and the member's floor.
+    members: &'a [(&'a [f64], f64)],
+    rows: ArrayViewMut2<'a, f64>,
+}
+
+impl WithSimd for Task<'_> {
+    type Output = ();
+
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        vectorized!(simd, {
+            let zero = Wide::<S, f64, 1>::zero(simd);
+            let lanes = zero.lanes().len();
+            let mut at_knots = vec![zero; self.pass.used.len()];
+            let mut at_points = vec![zero; self.pass.stencils.len()];
+            let groups = self.rows.axis_chunks_iter_mut(Axis(0), lanes);
+            for (members, mut rows) in self.members.chunks(lanes).zip(groups) {
+                let floors = Wide::gather(simd, members.iter().map(|&(_, floor)| floor));
+                for (lane, (values, _)) in members.iter().enumerate().take(lanes) {
+                    for (slot, &knot) in at_knots.iter_mut().zip(&self.pass.used) {
+                        slot.lanes_mut()[lane] = values[knot];
+                    }
+                }
+                for (value, stencil) in at_points.iter_mut().zip(&self.pass.stencils) {
+                    let mut sum = zero;
+                    for (&start, along_q) in stencil.starts.iter().zip(stencil.along_q) {
+                        let mut run = zero;
+                        for (knot, along_x) in
+                            at_knots[start..start + 4].iter().zip(stencil.along_x)
+                        {
+                            run = knot.scale_add(along_x, run);
+                        }
+                        sum = run.scale_add(along_q, sum);
+                    }
+                    *value = sum.max(floors);
+                }
+                for (lane, mut row) in rows.outer_iter_mut().enumerate().take(lanes) {
+                    let row = row.as_slice_mut().unwrap_or_default();
+                    for (slot, value) in row.iter_mut().zip(&at_points) {
+                        *slot = value.lanes()[lane];
+                    }
+                }
+            }
+        });
+    }
+}
+
+/// Fills `result`, (members, points), with one function at the points (x, Q2).
 ///
 /// `values` is (members, functions, Q, x). Each member is clipped at its floor. A point outside
 /// the knots is refused.
@@ -105,15 +164,20 @@ pub fn interpolate(
     function: usize,
     [x, q2]: [&[f64]; 2],
     floors: &[f64],
+    mut result: ArrayViewMut2<f64>,
     control: &Control,
-) -> Result<Array2<f64>> {
-    let (members, functions, q_count, x_count) = values.dim();
-    let fits = (q_count, x_count) == (knots.q.len(), knots.x.len()) && function < functions;
-    let values = values
-        .to_slice()
-        .filter(|_| fits && x.len() == q2.len() && floors.len() == members);
-    require(values.is_some(), "the values do not match the knots")?;
-    let values = values.unwrap_or_default();
+) -> Result<()> {
+    let (count, functions, q_count, x_count) = values.dim();
+    let fits = (q_count, x_count) == (knots.q.len(), knots.x.len())
+        && function < functions
+        && [(count, x.len()), (floors.len(), q2.len())] == [result.dim(); 2]
+        && values.is_standard_layout()
+        && result.is_standard_layout();
+    require(fits, "the values do not match the knots and the points")?;
+    let tables = values.to_slice().unwrap_or_default().chunks(knots.count());
+    let tables = tables.skip(function).step_by(functions);
+    let members: Vec<_> = tables.zip(floors.iter().copied()).collect();
+
     let q2_knots = knots.q2();
     for (points, axis) in [(x, &knots.x), (q2, &q2_knots)] {
         let range = axis[0]..=axis[axis.len() - 1];
@@ -122,37 +186,27 @@ pub fn interpolate(
     }
     let [x_logs, q2_logs] =
         [&knots.x, &q2_knots].map(|axis| axis.iter().map(|knot| knot.ln()).collect::<Vec<_>>());
+    let stencil = |point: usize| {
+        let along_x = Cell::find(&knots.x, &x_logs, x[point]);
+        Stencil::new(along_x, Cell::find(&q2_knots, &q2_logs, q2[point]))
+    };
 
-    let mut result = Array2::zeros((members, x.len()));
-    let mut tasks: Vec<_> = result
-        .axis_chunks_iter_mut(Axis(1), POINTS_PER_PASS)
-        .collect();
-    let passes = tasks.par_iter_mut().enumerate();
-    passes.try_for_each(|(pass, columns)| {
-        let stencils: Vec<_> = (pass * POINTS_PER_PASS..)
-            .take(columns.ncols())
-            .map(|i| {
-                Stencil::new(
-                    Cell::find(&knots.x, &x_logs, x[i]),
-                    Cell::find(&q2_knots, &q2_logs, q2[i]),
-                )
-            })
-            .collect();
-        let rows: Vec<_> = columns.outer_iter_mut().collect();
-        let rows = rows.into_par_iter().with_min_len(MEMBERS_PER_TASK);
-        rows.enumerate().try_for_each(|(member, mut row)| {
-            let table = &values[(member * functions + function) * knots.count()..][..knots.count()];
-            pulp::Arch::new().dispatch(
-                #[inline(always)]
-                || {
-                    let row = row.as_slice_mut().unwrap_or_default();
-                    for (value, stencil) in row.iter_mut().zip(&stencils) {
-                        *value = stencil.apply(table).max(floors[member]);
-                    }
-                },
-            );
+    let passes = result.axis_chunks_iter_mut(Axis(1), POINTS_PER_PASS);
+    (passes.into_par_iter().enumerate()).try_for_each(|(number, mut columns)| {
+        let points = (number * POINTS_PER_PASS..).take(columns.ncols());
+        let pass = &Pass::new(points.map(stencil).collect(), knots.count());
+        let tasks = columns.axis_chunks_iter_mut(Axis(0), MEMBERS_PER_TASK);
+        let tasks = tasks
+            .into_par_iter()
+            .zip(members.par_chunks(MEMBERS_PER_TASK));
+        tasks.try_for_each(|(mut rows, members)| {
+            let rows = rows.view_mut();
+            pulp::Arch::new().dispatch(Task {
+                pass,
+                members,
+                rows,
+            });
             control.check()
         })
-    })?;
-    Ok(result)
+    })
 }
