@@ -2,7 +2,7 @@
 
 python benchmarks/reduce_ensembles.py reports SOURCE
 python benchmarks/reduce_ensembles.py {hessian,smpdf,many} PARTON_SET
-python benchmarks/reduce_ensembles.py reweight EXPERIMENT [REPLICAS]
+python benchmarks/reduce_ensembles.py reweight TABLE.csv [REPLICAS]
 """
 
 import subprocess
@@ -59,9 +59,7 @@ def hessian(source):
             (abs(new.covariance() - old.covariance()) / np.outer(old.error, old.error)).max()
             for old, new in pairs
         )
-        print(
-            f"{count}: {seconds:.2f} s, sigma {ratio:.6f}, centre {centre:.0e}, covariance {covariance:.0e}"
-        )
+        print(f"{count}: {seconds:.2f} s, sigma {ratio:.6f}, {centre=:.0e}, {covariance=:.0e}")
 
 
 def smpdf(source):
@@ -96,21 +94,19 @@ def many(source):
         show(method.__name__, lambda method=method: method(100, threads=1), large)
 
 
-def reweight(experiment, replicas="1000"):
-    """Pulls of the reweighted fit against the refit, at the points of the experiment left out."""
-    data, replicas = rf.datasets.proton_f2(), int(replicas)
-    new = data[data.experiment == experiment]
-    before = rf.fit(data[data.experiment != experiment], replicas=replicas, seed=1)
-    refit = rf.fit(data, replicas=replicas, seed=2).predict_data(new)
+def reweight(table, replicas="1000"):
+    """The proton fit, reweighted by one more table, against the refit, at that table's points."""
+    old, new, replicas = rf.datasets.proton_f2(), rf.read_data(table), int(replicas)
+    before = rf.fit(old, replicas=replicas, seed=1)
+    refit = rf.fit(rf.combine(old, new), replicas=replicas, seed=2).predict_data(new)
     print(weighted := before.reweight(new))
     noise = np.sqrt(1 / weighted.effective_replicas + 1 / replicas)
     for name, ensemble in (("before", before), ("reweighted", weighted.unweight())):
         found = ensemble.predict_data(new)
         mean = np.sqrt(np.mean(((found.central - refit.central) / refit.error) ** 2))
         sigma = np.sqrt(np.mean((found.error / refit.error - 1) ** 2))
-        print(
-            f"{name}: mean {mean:.3f} sigma (noise {noise:.3f}), sigma {sigma:.3f} (noise {noise / 2**0.5:.3f})"
-        )
+        print(f"{name}: the mean is off by {mean:.3f} sigma, and sigma by {sigma:.3f}")
+    print(f"Monte Carlo errors: {noise:.3f} and {noise / 2**0.5:.3f}")
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def gan():
     for name, table, rank in (("replica", flat, 1), ("generated", pool @ flat, 0)):
         nearest = np.sort(cdist(table / sigma, flat / sigma))[:, rank] / np.sqrt(len(sigma))
         print(
-            f"{name} to the nearest replica: median {np.median(nearest):.2f}, least {nearest.min():.2f}"
+            f"{name} to nearest replica: median {np.median(nearest):.2f}, least {nearest.min():.2f}"
         )
     for objective in ("sigma", "erf"):
         for size in (50, 70, 100):

@@ -157,6 +157,13 @@ def test_bad_requests_name_their_cause(networks, call, cause):
         call(networks)
 
 
+def test_reweighting_refuses_data_that_share_an_error_with_the_fit():
+    t = np.linspace(0, 1, 12)
+    data = rf.Dataset({"t": t}, 2 + t, 0.1 + 0 * t, correlated={"scale": 0.1 * t})
+    with pytest.raises(rf.ArgumentError, match=r"share the error \w*scale"):
+        rf.fit(data[::2], replicas=40, model=MODEL).reweight(data[1::2])
+
+
 def command(*arguments):
     line = [sys.executable, "-m", "replicafit", *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True)

@@ -1,6 +1,5 @@
 """Measuring how faithful a reduced ensemble is."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -67,7 +66,7 @@ def measure(sampling: Sampling, reduced: Ensemble, weights: Floats | None = None
 
     def compare(*factors: Integers) -> list[Miss] | None:
         """For the products of the values in these columns."""
-        tables = [math.prod(t.take(c, axis=1) / scale[c] for c in factors) for t in whole]
+        tables = [np.prod([t.take(c, axis=1) / scale[c] for c in factors], 0) for t in whole]
         old, new = ((k.central(t), k.deviations(t)) for k, t in zip(kinds, tables, strict=True))
         old = old if weights is None else weighted_moments(tables[0], weights)
         return _compare(old, new, lambda i: " * ".join(sampling.place(c[i]) for c in factors))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
@@ -68,6 +69,19 @@ class Reweighting(Displayed):
         ]
 
 
+def _check_independent(old: Dataset, new: Dataset) -> None:
+    """A weight is the likelihood of the new data alone, which the old must not bear on."""
+    points = [set(zip(d.experiment, d.values, strict=True)) for d in (old, new)]
+    if twice := points[0] & points[1]:
+        raise ArgumentError(f"points of {min(twice)[0]} were fitted, and would count twice")
+    sources = [set(compress(d.sources, d.shifts().any(0))) for d in (old, new)]
+    if shared := sources[0] & sources[1]:
+        raise ArgumentError(
+            f"the new data share the error {min(shared)} with the fitted data, which weights "
+            "cannot express. Refit with both: rf.fit(rf.combine(old, new))."
+        )
+
+
 def reweight(
     ensemble: Ensemble,
     data: Dataset,
@@ -78,12 +92,8 @@ def reweight(
         raise ArgumentError(
             "cannot reweight a Hessian set: make replicas first, with to_replicas()"
         )
-    if ensemble.training is not None and (
-        fitted := sorted(set(data.experiments) & set(ensemble.data.experiments))
-    ):
-        old = set(zip(ensemble.data.experiment, ensemble.data.values, strict=True))
-        if not old.isdisjoint(zip(data.experiment, data.values, strict=True)):
-            raise ArgumentError(f"points of {', '.join(fitted)} were fitted, and would count twice")
+    if ensemble.training is not None:
+        _check_independent(ensemble.data, data)
     predictions = ensemble.predict_data(data) if predictions is None else predictions
     rows = predictions.rows if isinstance(predictions, Prediction) else predictions
     if (table := as_table(rows, "predictions")).shape != (len(ensemble), len(data)):

@@ -17,6 +17,8 @@ from replicafit.region import ranges_of
 # Numbers of values, over all functions.
 KNOT_LIMIT, SEEN, UNSEEN, GUARDED = 16_000, 4000, 4000, 16_000
 LEAST_PER_FUNCTION = 200
+# How far a point strays from a measurement, as a fraction of all the measurements in each input.
+JITTER = 0.02
 LIGHT_PARTONS = ("sbar", "ubar", "dbar", "g", "d", "u", "s")
 
 
@@ -63,18 +65,35 @@ class Sampling:
         return cls(parent, ranges, chosen, thread_count(threads))
 
     def points(self, values: int, stream: int) -> dict[str, Floats]:
-        """Random points. For networks, up to half of them are kept for the region of the data."""
+        """Random points. For networks a third fill the box, a third the region of the data,
+        and a third lie near the measurements."""
         count, basis = max(values // len(self.functions), LEAST_PER_FUNCTION), self.parent.basis
-        fractions = np.random.default_rng(stream).random((len(self.ranges), 8 * count))
+        rng = np.random.default_rng(stream)
+        fractions = rng.random((len(self.ranges), 8 * count))
         axes = zip(self.ranges.items(), fractions, strict=True)
         if isinstance(basis, Grids):
             knots = {"x": basis.table.x, "Q2": basis.table.q**2}
             return {n: _follow_knots(f[:count], *ends, knots[n]) for (n, ends), f in axes}
         # A few land on the faces of the box, where the functions are wildest.
         points = {n: _spread_out((1.02 * f - 0.01).clip(0, 1), *ends) for (n, ends), f in axes}
-        inside = count + np.flatnonzero(~basis.outside(points)[count:])[: count // 2]
+        inside = count + np.flatnonzero(~basis.outside(points)[count:])[: 2 * count // 3]
         kept = np.r_[np.arange(count - len(inside)), inside]
-        return {name: column[kept] for name, column in points.items()}
+        points = {name: column[kept] for name, column in points.items()}
+        if self.parent.training is None:
+            return points
+        # Sigma is smallest, and has the finest structure, where the measurements crowd.
+        data, near = self.parent.data, count // 3
+        picks = rng.integers(len(data), size=near)
+        for name, (low, high) in self.ranges.items():
+            ordered = np.sort(data.inputs[name])
+            ranks = np.searchsorted(ordered, data.inputs[name][picks]) + rng.normal(
+                0, JITTER * len(data), near
+            )
+            moved = np.interp(ranks, np.arange(len(data)), ordered)
+            points[name][-near:] = np.where(
+                (moved < low) | (moved > high), points[name][-near:], moved
+            )
+        return points
 
     def rows(self, ensemble: Ensemble, points: dict[str, Floats]) -> Floats:
         """(rows, functions x points)"""

@@ -26,11 +26,16 @@ pub enum Objective {
     Erf { flavours: usize },
 }
 
-/// The default objective looks at a random choice of this many points, if there are more.
-const SIGMA_POINTS: usize = 2048;
-/// Its weights, against 1 for the mean. Users rely on sigma and the correlations most.
-const SIGMA_WEIGHT: f32 = 3.0;
-const COVARIANCE_WEIGHT: f64 = 3.5;
+/// How a search sets up the default objective.
+#[derive(Clone, Copy)]
+pub struct Balance {
+    /// The score looks at a random choice of this many points, if there are more.
+    pub points: usize,
+    /// Weights of mean squared errors, against 1 for the mean.
+    pub sigma: f32,
+    pub covariance: f64,
+}
+
 const SHAPE_WEIGHT: f32 = 0.2;
 const BIN_WEIGHT: f32 = 0.03;
 /// The error function cannot leave points out.
@@ -66,6 +71,7 @@ impl Score {
         simd: S,
         samples: MatRef<f64>,
         search: Search,
+        balance: Balance,
         control: &Control,
     ) -> Result<Self> {
         let mut points = some_varying_points(samples, control)?;
@@ -76,7 +82,7 @@ impl Score {
             require(samples.ncols() <= ERF_POINTS, &message)?;
         } else {
             points.shuffle(&mut stream(search.seed, 0, "score points", ""));
-            points.truncate(SIGMA_POINTS);
+            points.truncate(balance.points);
         }
         let everyone: Vec<_> = (0..samples.nrows()).collect();
         let prior = standardise(samples, &everyone, &points);
@@ -84,8 +90,8 @@ impl Score {
         let mut pointwise = Pointwise::new(simd, &prior);
         let pairs = match search.objective {
             Objective::Sigma => {
-                weigh_in_sigmas(&mut pointwise, &prior, points.len(), control)?;
-                Pairs::Covariance(COVARIANCE_WEIGHT / (points.len() as f64).powi(2))
+                weigh_in_sigmas(&mut pointwise, &prior, points.len(), balance.sigma, control)?;
+                Pairs::Covariance(balance.covariance / (points.len() as f64).powi(2))
             }
             Objective::Erf { flavours } => {
                 let mut trace = Trace::new(&prior, &points, flavours, samples.ncols())?;
@@ -109,6 +115,7 @@ fn weigh_in_sigmas(
     pointwise: &mut Pointwise,
     prior: &Rows,
     points: usize,
+    sigma_weight: f32,
     control: &Control,
 ) -> Result<()> {
     let mut scatter = vec![[0.0; ESTIMATORS]; points];
@@ -127,7 +134,7 @@ fn weigh_in_sigmas(
         for k in 0..ESTIMATORS {
             let weight = match k {
                 0 => 1.0,
-                1 => SIGMA_WEIGHT,
+                1 => sigma_weight,
                 2 => SHAPE_WEIGHT / scatter[k].max(6.0),
                 3 => SHAPE_WEIGHT / scatter[k].max(24.0),
                 _ => BIN_WEIGHT / scatter[k].max(0.02),

@@ -5,7 +5,7 @@ mod exact;
 mod gram;
 
 use super::Search;
-use super::score::{Objective, Rows, Score, standardise};
+use super::score::{Balance, Objective, Rows, Score, standardise};
 use crate::error::require;
 use crate::random::stream;
 use crate::{Control, Result, vectorized};
@@ -19,6 +19,11 @@ use rayon::prelude::*;
 
 /// The search looks at a random choice of this many candidates, or twice the size if more.
 const CANDIDATES: usize = 4000;
+pub(super) const BALANCE: Balance = Balance {
+    points: 2048,
+    sigma: 4.0,
+    covariance: 3.5,
+};
 
 /// A stretch of exact annealing: the `rest` of [`Exact::new`], the work and the temperatures.
 type Stage = (f64, f64, Cooling);
@@ -136,7 +141,7 @@ pub fn compress(
         type Output = Result<Vec<usize>>;
         fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
             let Self([prior, candidates], search, control) = self;
-            let score = Score::new(simd, prior, search, control)?;
+            let score = Score::new(simd, prior, search, BALANCE, control)?;
             choose(simd, &score, candidates, search, control)
         }
     }

@@ -4,7 +4,6 @@ use super::covariance::{Covariance, Products};
 use super::patch::Patch;
 use super::spreads::Spreads;
 use crate::random::stream;
-use crate::reduce::blocked::product;
 use crate::reduce::score::{Pairs, Pointwise, Rows, Score, Trace};
 use crate::{Control, Result, vectorized};
 use faer::{Mat, MatRef};
@@ -55,18 +54,11 @@ impl<'a, S: Simd> Loss<'a, S> {
     pub fn new(
         simd: S,
         score: &'a Score,
-        start: &[usize],
-        directions: MatRef<f64>,
+        whole: &Patch,
         seed: u64,
         control: &Control,
     ) -> Result<Self> {
         let (prior, points) = (&score.prior, score.points.len());
-        let directions = super::single(directions);
-        let loadings = product(directions.as_ref(), prior.matrix(), control)?;
-        let whole = Patch {
-            start: Rows::from_fn(start.len(), points, |i, j| prior.row(start[i])[j].into()),
-            loadings: Rows::from_fn(loadings.nrows(), points, |k, j| loadings[(k, j)].into()),
-        };
         let blocks = points.div_ceil(BLOCK);
         let groups = PRODUCT_GROUPS.div_ceil(blocks);
         let block = |number: usize| {
@@ -87,7 +79,7 @@ impl<'a, S: Simd> Loss<'a, S> {
         let parts = (0..blocks).into_par_iter().map(block);
         let mut parts: Vec<_> = parts.collect::<Result<_>>()?;
         parts.push(match &score.pairs {
-            Pairs::Covariance(weight) => covariance_part(&whole, *weight, prior)?,
+            Pairs::Covariance(weight) => covariance_part(whole, *weight, prior)?,
             Pairs::Trace(trace) => (
                 whole.select(trace.probes.iter().copied()),
                 Demand::Trace(trace),

@@ -6,20 +6,25 @@ mod lbfgs;
 mod loss;
 mod patch;
 mod positivity;
+mod space;
 mod spreads;
 
-use super::score::Score;
-use super::{Components, Search, subset};
+use super::score::{Balance, Score};
+use super::{Search, subset};
 use crate::error::require;
 use crate::{Control, Result};
 use faer::{Mat, MatRef};
 use loss::Loss;
 use positivity::{Positivity, penalty};
 use pulp::Simd;
+use space::Space;
 
-const MAX_DIRECTIONS: usize = 128;
-/// A component with less of the variance than this is not worth a move.
-const LEAST_SHARE: f64 = 1e-7;
+/// Free members can match far more than a subset, and need more points to keep from overfitting.
+const BALANCE: Balance = Balance {
+    points: 4096,
+    sigma: 15.0,
+    covariance: 12.0,
+};
 /// The blur of the bins narrows over these rounds, while the penalty on negative values grows.
 const ROUNDS: usize = 8;
 const STEPS_PER_ROUND: f64 = 100.0;
@@ -33,46 +38,28 @@ fn single(matrix: MatRef<f64>) -> Mat<f32> {
     Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)] as f32)
 }
 
-/// The change of a member's weights for a unit move, (directions, replicas), and that move in
-/// sigmas. Weak components get longer units, or the search would never get round to them.
-fn directions(samples: MatRef<f64>, control: &Control) -> Result<(Mat<f64>, Vec<f64>)> {
-    let Components { vectors, shares } = Components::new(samples, MAX_DIRECTIONS, control)?;
-    let useful = shares
-        .iter()
-        .take(MAX_DIRECTIONS)
-        .take_while(|&&share| share > LEAST_SHARE);
-    let units: Vec<f64> = useful
-        .map(|share| (share / shares[0] + 1e-3).powf(-0.25))
-        .collect();
-    let root = (samples.nrows() as f64 - 1.0).sqrt();
-    let directions = Mat::from_fn(units.len(), samples.nrows(), |k, replica| {
-        vectors[(replica, k)] * units[k] / root
-    });
-    Ok((directions, units))
-}
-
 fn optimise<S: Simd>(
     simd: S,
     [samples, guarded]: [MatRef<f64>; 2],
     search: Search,
     control: &Control,
 ) -> Result<Mat<f64>> {
-    let score = Score::new(simd, samples, search, control)?;
+    let coarse = Balance {
+        points: 512,
+        ..subset::BALANCE
+    };
+    let score = Score::new(simd, samples, search, coarse, control)?;
     let brief = Search {
         effort: 0.3 * search.effort,
         ..search
     };
     let start = subset::choose(simd, &score, samples, brief, control)?;
-    let (directions, units) = directions(samples, control)?;
-    let loss = Loss::new(
-        simd,
-        &score,
-        &start,
-        directions.as_ref(),
-        search.seed,
-        control,
-    )?;
-    let mut positivity = Positivity::new(guarded, &start, directions.as_ref(), control)?;
+    let score = Score::new(simd, samples, search, BALANCE, control)?;
+    let space = Space::new(samples, &start, control)?;
+    let whole = space.patch(samples, &score.points, |p| [p.mean, p.sigma], control)?;
+    let loss = Loss::new(simd, &score, &whole, search.seed, control)?;
+    let mut positivity = Positivity::new(guarded, &space, control)?;
+    let units = &space.units;
     let stiffness = MOVE_COST / search.size as f64;
     let steps = (search.effort * STEPS_PER_ROUND).ceil() as usize;
     let mut moves = Mat::<f64>::zeros(units.len(), search.size);
@@ -91,7 +78,7 @@ fn optimise<S: Simd>(
                 || penalty(&watched, rounded.as_ref(), weight),
             );
             parts.push(negative);
-            let in_sigmas = faer::ColRef::from_slice(&units).as_diagonal() * moves;
+            let in_sigmas = faer::ColRef::from_slice(units).as_diagonal() * moves;
             let mut value = stiffness * in_sigmas.squared_norm_l2();
             let mut slope = Mat::<f32>::zeros(moves.nrows(), moves.ncols());
             for (term, gradient) in parts {
@@ -105,10 +92,7 @@ fn optimise<S: Simd>(
         };
         moves = lbfgs::minimise(&moves, steps, total, control)?;
     }
-    let mut mixing = moves.transpose() * directions;
-    for (member, &replica) in start.iter().enumerate() {
-        mixing[(member, replica)] += 1.0;
-    }
+    let mut mixing = space.mixing(moves.as_ref(), control)?;
     positivity.enforce(&mut mixing, control)?;
     Ok(mixing)
 }

@@ -1,8 +1,8 @@
 //! Keeps members from going negative at the points where no replica does.
 
 use super::patch::Patch;
+use super::space::Space;
 use crate::reduce::blocked::product;
-use crate::reduce::score::Rows;
 use crate::reduce::standard::{Point, varying_points};
 use crate::{Control, Result};
 use faer::{Mat, MatRef};
@@ -23,26 +23,10 @@ pub struct Positivity<'a> {
 }
 
 impl<'a> Positivity<'a> {
-    /// `directions` is (directions, replicas): the change of a member's weights for a unit move.
-    pub fn new(
-        samples: MatRef<'a, f64>,
-        start: &[usize],
-        directions: MatRef<f64>,
-        control: &Control,
-    ) -> Result<Self> {
+    pub fn new(samples: MatRef<'a, f64>, space: &Space, control: &Control) -> Result<Self> {
         let mut points = varying_points(samples, control)?;
         points.retain(|point| point.lowest >= 0.0);
-        let loadings = product(directions, samples, control)?;
-        let relative = |values: MatRef<f64>, rows: &[usize]| {
-            Rows::from_fn(rows.len(), points.len(), |row, i| {
-                values[(rows[row], points[i].column)] / points[i].mean
-            })
-        };
-        let each_direction: Vec<_> = (0..directions.nrows()).collect();
-        let all = Patch {
-            start: relative(samples, start),
-            loadings: relative(loadings.as_ref(), &each_direction),
-        };
+        let all = space.patch(samples, &points, |point| [0.0, point.mean], control)?;
         Ok(Self {
             samples,
             points,
