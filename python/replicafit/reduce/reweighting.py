@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
@@ -74,7 +73,7 @@ def _check_independent(old: Dataset, new: Dataset) -> None:
     points = [set(zip(d.experiment, d.values, strict=True)) for d in (old, new)]
     if twice := points[0] & points[1]:
         raise ArgumentError(f"points of {min(twice)[0]} were fitted, and would count twice")
-    sources = [set(compress(d.sources, d.shifts().any(0))) for d in (old, new)]
+    sources = [set(np.array(d.sources, dtype=object)[d.shifts().any(0)]) for d in (old, new)]
     if shared := sources[0] & sources[1]:
         raise ArgumentError(
             f"the new data share the error {min(shared)} with the fitted data, which weights "
