@@ -52,6 +52,7 @@ def test_the_report_is_what_other_points_show(partons):
     assert report.sigma.typical == pytest.approx(np.sqrt(np.mean(errors**2)), rel=0.35)
     assert report.sigma.worst == pytest.approx(errors.min(), rel=0.25)
     np.testing.assert_allclose(new[0].central, old[0].central, 1e-12)
+    assert hessian.predict(x=[1e-3, 0.5, 0.6], Q2=9, function=21).outside.tolist() == [0, 0, 1]
     name, place = report.sigma.where.rstrip(")").split("(")
     at = {key: float(value) for key, value in (part.split("=") for part in place.split(", "))}
     there = hessian.predict(at, function=name).error / partons.predict(at, function=name).error

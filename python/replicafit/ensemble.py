@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import calculus
-from replicafit._typing import Floats, PathLike
+from replicafit._typing import Flags, Floats, PathLike
 from replicafit.arguments import thread_count
 from replicafit.basis import Basis
 from replicafit.chi2 import Chi2
@@ -47,6 +47,8 @@ class Ensemble(Displayed, Reducible):
             self.mixing.flags.writeable = False
         if not self.kind.accepts(self.row_count):
             raise ArgumentError(f"{self.row_count} rows cannot be {self.kind.noun}")
+        if self.origin is not None and set(self.origin.region) != set(self.inputs):
+            raise ArgumentError("the origin's region does not match the inputs")
         if self.training is not None and len(self.training.numbers) != self.row_count:
             raise ArgumentError("the training record does not match the members")
 
@@ -103,6 +105,10 @@ class Ensemble(Displayed, Reducible):
                 raise ArgumentError(f"{name} must be finite, and holds NaN or infinity")
         return dict(zip(self.inputs, arrays, strict=True))
 
+    def _outside(self, points: Mapping[str, Floats]) -> Flags:
+        outside = self.basis.outside(points)
+        return outside if self.origin is None else outside | self.origin.outside(points)
+
     def _predict(
         self,
         name: str,
@@ -123,7 +129,7 @@ class Ensemble(Displayed, Reducible):
             assert total is not None
             return total if self.mixing is None else self.mixing @ total
 
-        shape, outside = points[self.inputs[0]].shape, lambda: self.basis.outside(flat)
+        shape, outside = points[self.inputs[0]].shape, lambda: self._outside(flat)
         return Prediction(
             name, shape, self.kind, self.row_count, evaluate, outside, self._family, points
         )

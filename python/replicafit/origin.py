@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
+from replicafit._typing import Flags, Floats
 from replicafit.display import Displayed, Section
 from replicafit.settings import Spec
 
@@ -15,6 +19,8 @@ Method = Literal["hessian", "replicas", "compress", "synthesize", "gan", "smpdf"
 # What passes for faithful: the error of sigma as a fraction, of the mean in sigmas, and of a
 # correlation. A random 100 replicas typically miss by 0.07, 0.1 and 0.1.
 LIMITS = {"sigma": 0.05, "mean": 0.2, "correlation": 0.1}
+# A point this near an edge counts as on it: 1.69 is not quite the square of the knot 1.3.
+EDGE = 1e-12
 
 
 class Miss(Spec):
@@ -116,6 +122,14 @@ class Origin(_Report):
     """The share of the variance in each of the parent's leading principal components."""
     curves: dict[str, tuple[float, ...]] = {}  # noqa: RUF012 (pydantic copies it)
     """The course of a GAN's training."""
+
+    def outside(self, points: Mapping[str, Floats]) -> Flags:
+        """Which points lie outside the region, where the errors may be too small."""
+        beyond = [
+            (points[name] < low - EDGE * abs(low)) | (points[name] > high + EDGE * abs(high))
+            for name, (low, high) in self.region.items()
+        ]
+        return np.array(beyond).any(0)
 
     def lineage(self) -> str:
         return f"{self.description} Made from {self.parent}"

@@ -18,10 +18,9 @@ from replicafit.lhapdf import metadata
 from replicafit.lhapdf.metadata import Metadata
 from replicafit.lhapdf.names import PARTONS, names_of
 from replicafit.lhapdf.stack import Stack, Table
+from replicafit.origin import EDGE
 from replicafit.settings import Spec
 
-# A point this near an edge counts as on it: 1.69 is not quite the square of the knot 1.3.
-EDGE = 1e-12
 STACKS = ("rows", "zeroth", "variations")
 # Keys of a member's header that would be false of a combination of members.
 OWN_KEYS = ("PdfType", "FromMCReplica", "ForcePositive")

@@ -130,6 +130,8 @@ def read(source: PathLike, *, threads: int | None = None) -> Ensemble:
         origin = Origin.model_validate_json(record) if record else None
     except ValidationError as error:
         raise FormatError(f"{path}: {ORIGIN_KEY} is damaged: {explain(error)}") from None
+    if origin and set(origin.region) != {"x", "Q2"}:
+        raise FormatError(f"{path}: {ORIGIN_KEY} is damaged: its region is not one of x and Q2")
     info.pop(ORIGIN_KEY, None)
 
     # A lone member is one function with no error, whatever the ErrorType.

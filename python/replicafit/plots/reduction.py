@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from replicafit._typing import Floats
 from replicafit.ensemble import Ensemble
@@ -27,7 +27,7 @@ NOUNS = {
     "synthesize": "synthesized members",
     "gan": "GAN members",
 }
-# A ratio to a centre near zero has no bound. The axis stops here.
+# A ratio to a centre near zero has no bound. The axis stops here, or at a few typical widths.
 LARGEST_RATIO = 0.6
 
 
@@ -75,8 +75,8 @@ def _bands(ax: Axes, along: Floats, parent: Prediction, others: Mapping[str, Pre
         low, middle, high = edges(prediction)
         ax.plot(along, low, along, high, color=colour, linestyle=line, linewidth=1.4)
         ax.plot(along, middle, color=colour, linestyle=line, linewidth=0.7, label=style.label(name))
-    reach = np.nan_to_num(abs(parent.error / centre)).max()
-    reach = min(1.25 * reach, LARGEST_RATIO) or LARGEST_RATIO
+    widths = np.nan_to_num(abs(parent.error / centre))
+    reach = min(1.25 * widths.max(), 8 * np.median(widths), LARGEST_RATIO) or LARGEST_RATIO
     ax.set(xlim=along[[0, -1]], ylim=(1 - reach, 1 + reach))
     ax.legend(fontsize="small")
 
@@ -120,6 +120,11 @@ def luminosity_bands(
     _bands(ax, masses, luminosity(parent, channel, masses, energy), parts)
     name = channel.replace("qbar", r"\bar q")
     ax.set(xscale="log", xlabel="$M$ [GeV]", ylabel=f"${name}$ luminosity over the parent's")
+    ax.xaxis.set(
+        major_locator=LogLocator(subs=(1, 2, 5)),
+        major_formatter=ScalarFormatter(),
+        minor_formatter=NullFormatter(),
+    )
     ax.set_title(rf"$\sqrt{{s}}$ = {energy / 1000:g} TeV")
     return ax
 

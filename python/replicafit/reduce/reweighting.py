@@ -63,7 +63,7 @@ class Reweighting(Displayed):
         return [
             f"Reweighting is usable: {effective:.0f} of the {len(self.weights)} replicas survive "
             f"in effect, which gives a mean to {effective**-0.5:.2f} sigma and a sigma to "
-            f"{(2 * effective) ** -0.5:.0%}. On the {self.points} new points, chi2 per point goes "
+            f"{(2 * effective) ** -0.5:.0%}. On the new data, chi2 per point goes "
             f"from {self.chi2_before:.2f} to {self.chi2_after:.2f}."
         ]
 

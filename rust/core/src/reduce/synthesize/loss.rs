@@ -114,3 +114,68 @@ impl<'a, S: Simd> Loss<'a, S> {
         parts.collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{BALANCE, space::Space};
+    use super::*;
+    use crate::random::normal;
+    use crate::reduce::{Objective, Search};
+    use crate::simd::instruction_sets;
+
+    /// Gives the loss, having checked its gradient against a central difference.
+    struct Check(Objective);
+
+    impl pulp::WithSimd for Check {
+        type Output = Result<f64>;
+        fn with_simd<S: Simd>(self, simd: S) -> Result<f64> {
+            let (control, mut draws) = (&Control::default(), stream(1, 0, "test", ""));
+            let samples = Mat::from_fn(40, 20, |_, _| (0.4 * normal(&mut draws)).exp());
+            let search = Search {
+                size: 9,
+                objective: self.0,
+                effort: 1.0,
+                seed: 1,
+            };
+            let score = Score::new(simd, samples.as_ref(), search, BALANCE, control)?;
+            let space = Space::new(samples.as_ref(), &Vec::from_iter(0..9), control)?;
+            let whole = space.patch(
+                samples.as_ref(),
+                &score.points,
+                |p| [p.mean, p.sigma],
+                control,
+            )?;
+            let loss = Loss::new(simd, &score, &whole, 1, control)?;
+            let step = Mat::from_fn(space.units.len(), 9, |_, _| {
+                1e-3 * normal(&mut draws) as f32
+            });
+            let [down, middle, up] =
+                [-1.0, 0.0, 1.0].map(|f| loss.parts((&step * faer::Scale(f)).as_ref(), 1.0));
+            for (part, (_, gradient)) in middle.iter().enumerate() {
+                let expected = f64::from(
+                    (gradient.transpose() * &step)
+                        .diagonal()
+                        .column_vector()
+                        .sum(),
+                );
+                let found = (up[part].0 - down[part].0) / 2.0;
+                assert!(
+                    (found / expected - 1.0).abs() < 0.02,
+                    "{found} is not {expected}"
+                );
+            }
+            Ok(middle.iter().map(|(term, _)| term).sum())
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_gives_one_loss_and_its_true_gradient() -> Result<()> {
+        for objective in [Objective::Sigma, Objective::Erf { flavours: 2 }] {
+            let portable = pulp::Arch::Scalar.dispatch(Check(objective))?;
+            for set in instruction_sets() {
+                assert!((set.dispatch(Check(objective))? / portable - 1.0).abs() < 1e-3);
+            }
+        }
+        Ok(())
+    }
+}
