@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from replicafit import datasets
+from replicafit import datasets, lhapdf, reduce
 from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
 from replicafit.ensemble import Ensemble
@@ -93,12 +93,14 @@ __all__ = [
     "future_test",
     "gaussianity",
     "jackknife",
+    "lhapdf",
     "load",
     "merge",
     "paper",
     "plots",
     "published",
     "read_data",
+    "reduce",
     "self_correlation",
     "validation",
     "write_report",

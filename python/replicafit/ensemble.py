@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import calculus
-from replicafit._typing import Floats, Integers, PathLike
+from replicafit._typing import Flags, Floats, Integers, PathLike
 from replicafit.arguments import thread_count, whole_number
 from replicafit.basis import Basis
 from replicafit.chi2 import Chi2
@@ -20,12 +20,14 @@ from replicafit.data import Dataset
 from replicafit.display import Displayed, Section
 from replicafit.error_kinds import ErrorKind, Replicas
 from replicafit.errors import ArgumentError
+from replicafit.origin import Origin
 from replicafit.prediction import Prediction
+from replicafit.reducible import Reducible
 from replicafit.training.record import Training
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ensemble(Displayed):
+class Ensemble(Displayed, Reducible):
     """Basis functions, a matrix that mixes them into rows, and the rule for the rows' error."""
 
     basis: Basis
@@ -34,6 +36,8 @@ class Ensemble(Displayed):
     """(rows, basis functions). With none, the basis functions are the rows."""
     training: Training | None = None
     """The data, the settings and each replica's record, if the rows are fitted replicas."""
+    origin: Origin | None = None
+    """The parent, the method and the report of faithfulness, if this is a reduction."""
     _family: str = field(default_factory=secrets.token_hex, init=False)
 
     def __post_init__(self) -> None:
@@ -43,6 +47,8 @@ class Ensemble(Displayed):
             self.mixing.flags.writeable = False
         if not self.kind.accepts(self.row_count):
             raise ArgumentError(f"{self.row_count} rows cannot be {self.kind.noun}")
+        if self.origin is not None and set(self.origin.region) != set(self.inputs):
+            raise ArgumentError("the origin's region does not match the inputs")
         if self.training is not None and len(self.training.numbers) != self.row_count:
             raise ArgumentError("the training record does not match the members")
 
@@ -115,6 +121,10 @@ class Ensemble(Displayed):
                 raise ArgumentError(f"{name} must be finite, and holds NaN or infinity")
         return dict(zip(self.inputs, arrays, strict=True))
 
+    def _outside(self, points: Mapping[str, Floats]) -> Flags:
+        outside = self.basis.outside(points)
+        return outside if self.origin is None else outside | self.origin.outside(points)
+
     def _predict(
         self,
         name: str,
@@ -135,7 +145,7 @@ class Ensemble(Displayed):
             assert total is not None
             return total if self.mixing is None else self.mixing @ total
 
-        shape, outside = points[self.inputs[0]].shape, lambda: self.basis.outside(flat)
+        shape, outside = points[self.inputs[0]].shape, lambda: self._outside(flat)
         return Prediction(
             name, shape, self.kind, self.row_count, evaluate, outside, self._family, points
         )
@@ -195,6 +205,6 @@ class Ensemble(Displayed):
         what = f"{', '.join(self.functions)}({', '.join(self.inputs)})"
         overview = f"{len(self)} {self.kind.noun} of {what}. {self.basis.describe()}"
         if self.training is None:
-            return [overview]
+            return [*self.origin.sections(), overview] if self.origin else [overview]
         verdict = " ".join([*self.training.cautions(), self.chi2().verdict])
         return [verdict, self.chi2().table(), overview, self.training.describe()]

@@ -3,7 +3,9 @@
 mod data;
 mod gauss_newton;
 mod genetic;
+mod grid;
 mod network;
+mod reduce;
 mod run;
 
 use pyo3::prelude::*;
@@ -11,6 +13,8 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    grid::register(module)?;
+    reduce::register(module)?;
     data::register(module)?;
     network::register(module)?;
     gauss_newton::register(module)?;

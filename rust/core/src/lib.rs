@@ -5,9 +5,11 @@ pub mod data;
 pub mod error;
 pub mod gauss_newton;
 pub mod genetic;
+pub mod grid;
 pub mod linalg;
 pub mod network;
 pub mod random;
+pub mod reduce;
 pub mod simd;
 
 pub use control::Control;
