@@ -67,10 +67,11 @@ def integral(predict: Predict, over: str, power: float, where: dict[str, Any]) -
     others = {key: v for key, v in where.items() if key not in (over, "function", "threads")}
     axes = max((np.ndim(values) for values in others.values()), default=0)
     logarithmic = limits.min() > 0
+    low, high = np.log(limits) if logarithmic else limits
     nodes, weights = np.polynomial.legendre.leggauss(GAUSS_ORDER)
     previous, panels = None, 8
     while panels <= PANEL_LIMIT:
-        edges = np.linspace(*(np.log(limits) if logarithmic else limits), panels + 1)
+        edges = np.linspace(low, high, panels + 1)
         half = (edges[1] - edges[0]) / 2
         at = (edges[:-1, None] + half * (nodes + 1)).ravel()
         at = np.exp(at) if logarithmic else at

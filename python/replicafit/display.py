@@ -34,6 +34,15 @@ def _cell(number: float) -> str:
     return f"{number:.0f}" if 1e3 <= abs(number) < 1e6 else f"{number:#.3g}".rstrip(".")
 
 
+def to_html(sections: list[Section]) -> str:
+    return "\n".join(
+        f"<p>{html.escape(part)}</p>"
+        if isinstance(part, str)
+        else part.to_html(float_format=_cell, na_rep="-", border=0, escape=True)
+        for part in sections
+    )
+
+
 class Displayed(ABC):
     """A result that prints itself in a terminal and in Jupyter, from one description."""
 
@@ -50,9 +59,4 @@ class Displayed(ABC):
         )
 
     def _repr_html_(self) -> str:
-        return "\n".join(
-            f"<p>{html.escape(part)}</p>"
-            if isinstance(part, str)
-            else part.to_html(float_format=_cell, na_rep="-", border=0, escape=True)
-            for part in self.sections()
-        )
+        return to_html(self.sections())

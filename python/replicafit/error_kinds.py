@@ -49,7 +49,7 @@ class Replicas(Spec):
 
 
 class _Hessian(Spec):
-    confidence: float = Field(ONE_SIGMA, gt=1e-6, lt=1 - 1e-12)
+    confidence: float = Field(default=ONE_SIGMA, gt=1e-6, lt=1 - 1e-12)
     """The probability that the members' own distance from the centre stands for."""
     first_member: ClassVar[int] = 1
 

@@ -43,17 +43,17 @@ class Genetic(Settings):
     e1_rate: Rate = 9e-2
     e2_cycles: Cycles = 250_000_000
     e2_rate: Rate | None = None
-    momentum: float = Field(0.9, ge=0, lt=1)
-    weight_interval: int = Field(1_250_000, ge=1, le=10**12)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    weight_interval: int = Field(default=1_250_000, ge=1, le=10**12)
     dynamic_weights: bool = True
     generations: Cycles = 40_000
-    mutants: int = Field(20, ge=1, le=10_000)
-    survivors: int = Field(2, ge=1, le=1000)
+    mutants: int = Field(default=20, ge=1, le=10_000)
+    survivors: int = Field(default=2, ge=1, le=1000)
     mutation_rate: Rate = 5e-3
     nested: tuple[Probability, Probability] = (0.2, 0.04)
     probabilistic_selection: bool = True
     objective: Literal["E3", "E2"] = "E3"
-    snapshots: int = Field(12, ge=1, le=1000)
+    snapshots: int = Field(default=12, ge=1, le=1000)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

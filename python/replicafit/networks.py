@@ -30,7 +30,7 @@ class Feature(Spec):
     input: str
     log: bool = False
     centre: float = 0.0
-    scale: float = Field(1.0, gt=0)
+    scale: float = Field(default=1.0, gt=0)
 
     def __str__(self) -> str:
         return f"log({self.input})" if self.log else self.input
@@ -140,10 +140,12 @@ class Function(Spec):
     def describe(self) -> str:
         sizes = "-".join(map(str, [len(self.features), *self.layers, 1]))
         output = "net" if self.link == "linear" else f"{self.link}(net)"
-        formula = " ".join([f"{self.scale:.3g}", *map(str, self.prefactor), output])
+        scale = [] if self.scale == 1 else [f"{self.scale:.3g}"]
+        formula = " ".join([*scale, *map(str, self.prefactor), output])
+        activation = self.activation if self.layers else "linear"
         return (
-            f"{self.name} = {formula}, with a {sizes} {self.activation if self.layers else 'linear'}"
-            f" network of {', '.join(map(str, self.features))}, scaled to the data's range."
+            f"{self.name} = {formula}, with a {sizes} {activation} network of "
+            f"{', '.join(map(str, self.features))}, scaled to the data's range."
         )
 
 

@@ -163,6 +163,7 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
         """One row a point: the inputs, central, error, outside and perhaps each member."""
         import pandas as pd
 
+        columns: list[tuple[str, Array]]
         columns = [*self.inputs.items(), ("central", self.central), ("error", self.error)]
         columns.append(("outside", self.outside))
         if members:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from replicafit import __version__
-from replicafit.cli import ensembles, fit, reduce
+from replicafit.cli import ensembles, export, fit, reduce, validate
 from replicafit.errors import ReplicafitError
 
 app = typer.Typer(
@@ -16,10 +16,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit.fit, ensembles.info, ensembles.predict, ensembles.merge, ensembles.extend):
+for command in (
+    fit.fit,
+    ensembles.info,
+    ensembles.predict,
+    ensembles.merge,
+    ensembles.extend,
+    validate.closure,
+    validate.report,
+    reduce.hessian,
+    reduce.compress,
+    reduce.replicas,
+    export.export,
+):
     app.command()(command)
-for reduction in (reduce.hessian, reduce.compress, reduce.replicas):
-    app.command()(reduction)
 
 
 @app.callback(invoke_without_command=True)
@@ -32,7 +42,7 @@ def _overview(
 
 
 def main() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app()
     except (ReplicafitError, OSError, MemoryError) as error:

@@ -1,4 +1,4 @@
-"""`replicafit info`, `predict`, `merge`, `extend` and `export`."""
+"""`replicafit info`, `predict`, `merge` and `extend`."""
 
 from pathlib import Path
 from typing import Annotated, Any

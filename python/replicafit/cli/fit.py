@@ -27,7 +27,8 @@ def runcard(files: list[Path], method: str | None, **overrides: Any) -> tuple[Ru
             raise ArgumentError("give one runcard, and list all the data files in it")
         card, folder = Runcard.read(files[0]), files[0].parent
     else:
-        card, folder = Runcard(data=[str(file) for file in files]) if files else Runcard(), Path()
+        card, folder = Runcard(), Path()
+        overrides["data"] = [str(file) for file in files] or None
     if method not in (None, card.method.name):
         overrides["method"] = method
     return Runcard(**dict(card) | {k: v for k, v in overrides.items() if v is not None}), folder

@@ -1,1 +1,31 @@
 """Plots. Each takes `ax=`, returns the axes, and leaves Matplotlib's global style alone."""
+
+from replicafit.plots.bands import band, compare, pull
+from replicafit.plots.data import kinematics, replica_scatter
+from replicafit.plots.reduction import (
+    accuracy,
+    correlation_difference,
+    gan_training,
+    luminosity_bands,
+    ratio_bands,
+    spectrum,
+)
+from replicafit.plots.training import history
+from replicafit.plots.validation import correlation, distribution
+
+__all__ = [
+    "accuracy",
+    "band",
+    "compare",
+    "correlation",
+    "correlation_difference",
+    "distribution",
+    "gan_training",
+    "history",
+    "kinematics",
+    "luminosity_bands",
+    "pull",
+    "ratio_bands",
+    "replica_scatter",
+    "spectrum",
+]

@@ -1,6 +1,7 @@
 """Colours, labels and axes that all the plots share. The global style is left alone."""
 
 from itertools import cycle
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -28,7 +29,7 @@ def setting(name: str, value: float) -> str:
     return f"$Q^2$ = {value:g} GeV$^2$" if name == "Q2" else f"{label(name)} = {value:g}"
 
 
-def looks(names: tuple[str, ...]) -> dict[str, dict[str, str]]:
+def looks(names: tuple[str, ...]) -> dict[str, dict[str, Any]]:
     """A colour and a marker for each name."""
     pairs = zip(names, cycle(COLOURS), cycle(MARKERS), strict=False)
     return {name: {"color": colour, "marker": marker} for name, colour, marker in pairs}
@@ -46,3 +47,8 @@ def set_axis(ax: Axes, which: str, name: str, values: ArrayLike) -> None:
         axis = ax.xaxis if which == "x" else ax.yaxis
         axis.set_major_locator(LogLocator(numticks=9))
         axis.set_minor_formatter(NullFormatter())
+
+
+def legend(ax: Axes) -> None:
+    if entries := len(ax.get_legend_handles_labels()[1]):
+        ax.legend(fontsize="small", ncols=1 + entries // 8, framealpha=0.7, edgecolor="none")

@@ -36,10 +36,10 @@ class Checkpoint:
         self._pending: list[Record] = []
         self._written = -np.inf
         self._plan_checksum = ""
-        if self.folder.exists() and not self._header.exists():
-            # A temporary file is all that a kill before the first write can leave.
-            if not self.folder.is_dir() or any(p.suffix != ".tmp" for p in self.folder.iterdir()):
-                raise ArgumentError(f"{self.folder} exists and is not a checkpoint")
+        # A temporary file is all that a kill before the first write can leave.
+        foreign = self.folder.is_file() or any(p.suffix != ".tmp" for p in self.folder.glob("*"))
+        if foreign and not self._header.exists():
+            raise ArgumentError(f"{self.folder} exists and is not a checkpoint")
         check_writable(self._header if self.folder.is_dir() else self.folder)
 
     def resume(self, data: Dataset, settings: FitSettings) -> tuple[Plan, list[Record]] | None:

@@ -141,8 +141,8 @@ class Design:
         )
 
     @cached_property
-    def direct(self) -> tuple[Floats, Floats, Floats]:
-        """The points that measure the function, and its values and errors there.
+    def direct(self) -> tuple[Floats, Floats]:
+        """The function's values and errors, at the points that measure it.
 
         With several functions, this takes each for the whole of the measurement.
         """
@@ -152,12 +152,12 @@ class Design:
         if len(points) == 0:
             raise DataError(f"the prefactor of {self.name} is zero at every point")
         values, errors = self.data.values[points], self.data.errors[points]
-        return points, values / factors[points], errors / np.abs(factors[points])
+        return values / factors[points], errors / np.abs(factors[points])
 
     def links(self) -> list[Link]:
         if self.model.link:
             return [self.model.link]
-        _, values, errors = self.direct
+        values, errors = self.direct
         sizes = np.maximum(np.abs(values), errors)
         # The values tell a link only if they are this function's alone.
         wide = sizes.max() > LOG_SPAN * sizes.min() and len(self.data.coefficients) == 1
@@ -236,7 +236,7 @@ class Design:
         """The function's scale, and the centre and the spread of the network's output."""
         if self.known and link != "exp":
             return {"FL": 0.2, "xF3": 0.5}.get(self.name, 1.0), 0.0, 1.0
-        _, values, errors = self.direct
+        values, errors = self.direct
         sizes = np.maximum(np.abs(values), errors)
         scale = {
             "linear": max(np.std(values), np.median(errors)),
@@ -248,8 +248,8 @@ class Design:
             return rounded(*[np.sqrt(np.mean(sizes**2))] * 2), 0.0, 1.0
         scale = rounded(scale, scale)
         outputs, errors = unlink(link, values / scale, errors / scale)
-        spread = max(np.std(outputs), np.median(errors))
-        return scale, rounded(np.mean(outputs), spread), rounded(spread, spread)
+        spread = float(max(np.std(outputs), np.median(errors)))
+        return scale, rounded(outputs.mean(), spread), rounded(spread, spread)
 
     def function(self, choice: Choice) -> Function:
         features = [parse_feature(text, self.data.inputs) for text in choice.features]

@@ -5,7 +5,7 @@ import os
 import pickle
 import threading
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
@@ -47,7 +47,7 @@ def _work(key: str, payload: bytes | None, item: Any) -> list[Any]:
     return [task(ready, item)]
 
 
-def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Iterator[Any]:
+def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Generator[Any, None, None]:
     from distributed import as_completed
 
     # The scheduler keeps what is submitted, so it outlives any worker; scattered data would not.
@@ -61,7 +61,9 @@ def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Iterato
             client.cancel(futures)
 
 
-def _on_executor(executor: Executor, key: str, payload: bytes, items: list[Any]) -> Iterator[Any]:
+def _on_executor(
+    executor: Executor, key: str, payload: bytes, items: list[Any]
+) -> Generator[Any, None, None]:
     """A task carries the job only when a worker has just turned out to lack it."""
     waiting = deque((item, False) for item in items)
     running: dict[Future[list[Any]], Any] = {}
@@ -95,7 +97,7 @@ def spread(
     shared: Shared,
     task: Callable[[Ready, Item], Result],
     items: Iterable[Item],
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`task(prepare(shared), item)` for each item, in any order. Each worker prepares once."""
     payload = pickle.dumps((prepare, shared, task))
     on = _on_dask if hasattr(executor, "scheduler_info") else _on_executor

@@ -157,7 +157,7 @@ def extend(
     executor: AnyExecutor | None = None,
     progress: bool | None = None,
 ) -> Ensemble:
-    """The ensemble with those of `replicas` that it lacks: `extend(ensemble, 2000)` has 1 to 2000."""
+    """Add those of `replicas` that the ensemble lacks: `extend(ensemble, 2000)` has 1 to 2000."""
     training = ensemble.fitted()
     numbers = sorted({*replica_numbers(replicas), *training.numbers.tolist()})
     check_executor(executor)

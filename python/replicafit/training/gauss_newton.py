@@ -48,7 +48,8 @@ class Problem:
     def _build(self, functions: tuple[Function, ...]) -> _core.GaussNewton:
         steep = len(functions) == 1 and functions[0].link in ("exp", "sinh")
         warm_up = self._before_link(functions[0]) if steep else None
-return _core.GaussNewton(self.sampler, self.covariance, terms(self.data, functions), warm_up
+        return _core.GaussNewton(
+            self.sampler, self.covariance, terms(self.data, functions), warm_up
         )
 
     def _before_link(self, function: Function) -> _core.GaussNewton:

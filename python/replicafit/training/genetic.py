@@ -33,7 +33,7 @@ ARTIFICIAL_FRACTION, ARTIFICIAL_ERROR = 0.02, 0.1
 
 
 def _target_range(design: Design) -> tuple[float, float]:
-    values = design.direct[1]
+    values = design.direct[0]
     # Structure functions reach zero at x = 1; one of several functions may be anywhere.
     ends = np.append(values, 0) if design.known or len(design.data.coefficients) > 1 else values
     span = (np.ptp(ends) or np.abs(ends).max() or 1.0) / (HIGH - LOW)

@@ -3,8 +3,8 @@
 from replicafit.validation.closure import closure_test
 from replicafit.validation.closure_result import ClosureResult, UncertaintySplit
 from replicafit.validation.correlation import CrossCorrelation, correlate, self_correlation
+from replicafit.validation.distribution import Gaussianity, gaussianity, kde
 from replicafit.validation.future import FutureResult, future_test
-from replicafit.validation.gaussianity import Gaussianity, gaussianity, kde
 from replicafit.validation.resampling import Estimate, bootstrap, jackknife
 
 __all__ = [

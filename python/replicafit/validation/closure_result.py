@@ -156,7 +156,7 @@ class ClosureResult(Displayed):
     def faults(self) -> list[str]:
         """What went wrong, beyond twice the test's own error."""
         universe, faults = self.universe, []
-        fitted = np.count_nonzero(~universe.held_out) * len(self.runs)
+        fitted = int(np.sum(~universe.held_out)) * len(self.runs)
         if self.mean_chi2 > (acceptable(fitted) if universe.level else LEVEL_0_CHI2):
             faults.append("the fits do not describe the pseudo-data")
         if universe.level < 2:
@@ -180,7 +180,10 @@ class ClosureResult(Displayed):
     def verdict(self) -> str:
         level, faults = self.universe.level, self.faults()
         opening = f"The level-{level} closure test {'FAILS' if faults else 'passes'}"
-        chi2 = f"Chi2 per point is {self.replica_chi2:.3f} for a replica and {self.mean_chi2:.3f} for the mean."
+        chi2 = (
+            f"Chi2 per point is {self.replica_chi2:.3f} for a replica "
+            f"and {self.mean_chi2:.3f} for the mean."
+        )
         if level < 2:
             return (
                 f"{opening}: {faults[0] if faults else 'the fits describe the pseudo-data'}. {chi2}"

@@ -42,7 +42,7 @@ class ClosureStatistics:
     @staticmethod
     def _over_runs(by_run: Floats, of_mean: Callable[[Floats], Floats] = np.asarray) -> Estimate:
         if len(by_run) == 1:
-            return Estimate(np.float64(of_mean(by_run[0])), np.float64(np.nan), "no")
+            return Estimate(np.asarray(of_mean(by_run[0])), np.array(np.nan), "no")
         return bootstrap(by_run, lambda runs: of_mean(runs.mean(0)))
 
     @cached_property

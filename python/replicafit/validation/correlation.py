@@ -45,9 +45,9 @@ class CrossCorrelation(Displayed):
         source = "their shared data" if middle > 0.5 else "what they do not share"
         return [
             f"Most of the two ensembles' variance comes from {source}: their correlation is "
-            f"typically {middle:.2f}, and runs from {low:.2f} to {high:.2f} over {self.values.size} "
-            f"points. With {self.first.row_count} replicas, each is good to about "
-            f"{(1 - middle**2) / np.sqrt(self.first.row_count):.2f}."
+            f"typically {middle:.2f}, and runs from {low:.2f} to {high:.2f} over "
+            f"{self.values.size} points. With {self.first.row_count} replicas, each is good to "
+            f"about {(1 - middle**2) / np.sqrt(self.first.row_count):.2f}."
         ]
 
     def plot(self, ax: Axes | None = None) -> Axes:

@@ -41,7 +41,7 @@ class FutureResult(Displayed):
         """With the ensemble's covariance added."""
         old, deviations = self.future.contents, self.prediction.deviations()
         if len(deviations) > len(self.future):
-            deviations = np.linalg.qr(deviations, mode="r")
+            deviations = np.asarray(np.linalg.qr(deviations, mode="r"))
         sources = (*old.sources, *(f"{ADDITIVE}ensemble {k}" for k in range(len(deviations))))
         check_size(len(self.future), len(sources))
         widened = replace(old, sources=sources, sizes=np.hstack([old.sizes, deviations.T]))
@@ -92,9 +92,9 @@ class FutureResult(Displayed):
             else "passes: the unseen data lie within the uncertainty"
         )
         return (
-            f"The future test {finding}. Chi2 per point is {self.chi2:.2f} with the ensemble's covariance "
-            f"and {self.without_ensemble.total:.2f} without, and {self.coverage():.0%} of the "
-            f"{len(self.future)} points lie within two sigma."
+            f"The future test {finding}. Chi2 per point is {self.chi2:.2f} with the ensemble's "
+            f"covariance and {self.without_ensemble.total:.2f} without, and "
+            f"{self.coverage():.0%} of the {len(self.future)} points lie within two sigma."
         )
 
     def sections(self) -> list[Section]:

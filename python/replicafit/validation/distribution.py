@@ -61,7 +61,7 @@ def _divergences(members: Floats, hessian: tuple[float, float], compressed: Floa
 class Gaussianity(Displayed):
     inputs: Mapping[str, Floats]
     divergences: pd.DataFrame
-    """Kullback-Leibler, of each point's replicas from a gaussian, the hessian and the compressed form."""
+    """Kullback-Leibler, of each point's replicas from a Gaussian and from the reduced forms."""
     replicas: int
 
     @property
@@ -75,9 +75,9 @@ class Gaussianity(Displayed):
         gaussian = np.mean(table["gaussian"] < self.threshold)
         finding = "are close to Gaussian" if gaussian > 0.9 else "are not Gaussian everywhere"
         return (
-            f"The replicas {finding}: {gaussian:.0%} of the {len(table)} points diverge from one by "
-            f"less than {self.threshold:.2g}. The Hessian form is closer than the compressed one at "
-            f"{np.mean(table['hessian'] <= table['compressed']):.0%} of them."
+            f"The replicas {finding}: {gaussian:.0%} of the {len(table)} points diverge from one "
+            f"by less than {self.threshold:.2g}. The Hessian form is closer than the compressed "
+            f"one at {np.mean(table['hessian'] <= table['compressed']):.0%} of them."
         )
 
     def sections(self) -> list[Section]:
