@@ -69,7 +69,7 @@ def networks(forms, count, x="x"):
             features=(
                 Feature(input=x, centre=0.4, scale=0.5),
                 Feature(input=x, log=True, centre=-5, scale=4),
-                Feature(input="Q2", log=True, centre=3, scale=4),
+                Feature(input="Q2", log=True, centre=3, scale=4, envelope=-0.3),
             ),
             layers=layers,
             activation=activation,

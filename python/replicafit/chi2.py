@@ -76,8 +76,8 @@ class Chi2(Displayed):
         experiments = self.table().iloc[:-1].itertuples()
         if poor := [name for name, points, chi2 in experiments if chi2 > acceptable(points)]:
             verdict += f" It describes {', '.join(poor)} poorly."
-        if len(self.data) > 30 and self.total < 0.5 - 2 / math.sqrt(len(self.data)):
-            verdict += " So low a chi2 suggests that the errors are too large, or correlated."
+        if self.total < 0.5 - 2 / math.sqrt(len(self.data)):
+            verdict += " That is far below 1: check the errors and their correlations."
         return verdict
 
     def sections(self) -> list[Section]:

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from replicafit.settings import Settings
 
-Cycles: TypeAlias = Annotated[int, Field(ge=0, le=10**12)]
+# YAML reads 5e7 as text.
+_FROM_TEXT = BeforeValidator(lambda value: float(value) if isinstance(value, str) else value)
+Cycles: TypeAlias = Annotated[int, Field(ge=0, le=10**12), _FROM_TEXT]
 Rate: TypeAlias = Annotated[float, Field(gt=0)]
 Probability: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
@@ -44,7 +46,7 @@ class Genetic(Settings):
     e2_cycles: Cycles = 250_000_000
     e2_rate: Rate | None = None
     momentum: float = Field(default=0.9, ge=0, lt=1)
-    weight_interval: int = Field(default=1_250_000, ge=1, le=10**12)
+    weight_interval: Annotated[int, Field(ge=1, le=10**12), _FROM_TEXT] = 1_250_000
     dynamic_weights: bool = True
     generations: Cycles = 40_000
     mutants: int = Field(default=20, ge=1, le=10_000)

@@ -31,6 +31,8 @@ class Feature(Spec):
     log: bool = False
     centre: float = 0.0
     scale: float = Field(default=1.0, gt=0)
+    envelope: float = 0.0
+    """The function has a factor `exp(envelope * feature)`."""
 
     def __str__(self) -> str:
         return f"log({self.input})" if self.log else self.input
@@ -68,7 +70,7 @@ class Range(Spec):
 
 
 class Function(Spec):
-    """`scale * prefactor * link(network(features) + frontier(features))`"""
+    """`scale * prefactor * envelope * link(network(features) + frontier(features))`"""
 
     name: str
     features: tuple[Feature, ...] = Field(min_length=1, max_length=256)
@@ -101,9 +103,9 @@ class Function(Spec):
 
     def unlinked(self) -> Function:
         """The network's own output, with nothing around it."""
-        return self.model_copy(
-            update={"link": "linear", "scale": 1.0, "prefactor": (), "planes": ()}
-        )
+        features = tuple(f.model_copy(update={"envelope": 0.0}) for f in self.features)
+        bare = {"link": "linear", "scale": 1.0, "prefactor": (), "planes": ()}
+        return self.model_copy(update={"features": features, **bare})
 
     def network(self) -> _core.Network:
         return _core.Network(len(self.features), list(self.layers), self.activation, self.link)
@@ -118,6 +120,9 @@ class Function(Spec):
         factors = np.full(len(points[self.features[0].input]), self.scale)
         for factor in self.prefactor:
             factors *= factor(points)
+        for feature in self.features:
+            if feature.envelope:
+                factors *= np.exp(feature.envelope * feature(points))
         return factors
 
     def undefined(self, points: Mapping[str, Floats]) -> tuple[int, str] | None:
@@ -141,7 +146,10 @@ class Function(Spec):
         sizes = "-".join(map(str, [len(self.features), *self.layers, 1]))
         output = "net" if self.link == "linear" else f"{self.link}(net)"
         scale = [] if self.scale == 1 else [f"{self.scale:.3g}"]
-        formula = " ".join([*scale, *map(str, self.prefactor), output])
+        envelope = [f"exp({f.envelope / f.scale:.3g} {f})" for f in self.features if f.envelope]
+        if envelope:
+            scale = ["constant"]
+        formula = " ".join([*scale, *map(str, self.prefactor), *envelope, output])
         activation = self.activation if self.layers else "linear"
         return (
             f"{self.name} = {formula}, with a {sizes} {activation} network of "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -56,6 +57,10 @@ def fit(
     shard = f"-{card.replicas}" if "-" in str(card.replicas) else ""
     output = output or Path(f"{files[0].stem if named else 'fit'}{shard}.ensemble")
     check_output(output, *files)
+    if output.is_file() and output.stat().st_size and not zipfile.is_zipfile(output):
+        raise ArgumentError(
+            f"{output} exists and is not an ensemble archive; choose another output"
+        )
     store = output.with_name(f"{output.name}.checkpoint") if checkpoint else None
     try:
         with connect(scheduler) as client:

@@ -32,7 +32,7 @@ def summarise(data: Contents, shifts: Floats, errors: Floats, overall: Flags) ->
     def mean_over_pairs(weights: Floats, count: int) -> float:
         """Of weight_i cov_ij weight_j for i != j, without forming the matrix."""
         total = float(np.sum((weights @ shifts) ** 2) + np.sum((weights * data.uncorrelated) ** 2))
-        total += sum(weights[at] @ matrix @ weights[at] for at, matrix in data.dense)
+        total += sum(float(weights[at] @ matrix @ weights[at]) for at, matrix in data.dense)
         return (total - np.sum((weights * errors) ** 2)) / max(count * (count - 1), 1)
 
     rows = {}

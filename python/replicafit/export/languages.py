@@ -87,6 +87,9 @@ class _Language(ABC):
                     value = f"log({value})"
                 scaled = f"({value} - {self.term(feature.centre)}) / {self.term(feature.scale)}"
                 assignments.append(f"{self.element('feature', index)} = {scaled}")
+                if feature.envelope:
+                    exponent = f"{self.term(feature.envelope)} * {self.element('feature', index)}"
+                    assignments.append(f"factor = factor * exp({exponent})")
             branches += self.branch(number, assignments)
         return [*map(self.require, dict.fromkeys(conditions)), *branches]
 

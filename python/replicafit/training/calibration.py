@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,8 +18,10 @@ from replicafit.training.gauss_newton import Problem, thinned
 from replicafit.training.pilots import Trial, mean_output, retraining_limit, run_pilots
 from replicafit.training.plan import FitSettings, Plan, Prior
 
+Steps: TypeAlias = Callable[[Choice], Iterable[Choice | None]]
+
 # The search among families runs on at most this many points.
-SEARCH_POINTS = 2000
+SEARCH_POINTS, DENSE_SEARCH_POINTS = 2000, 500
 FIRST_ROUGHNESSES = (1, 0.4, 2.5, 6, 15)
 # A step must gain this much in score, or it is taken for the pilots' noise.
 LEAST_GAIN = 1.0
@@ -44,11 +47,9 @@ class Search:
         trials = (self.trial((*before, option, *after)) for option in options if option)
         return min(trials, key=lambda trial: trial.score, default=current)
 
-    def climb(self, current: Trial, index: int) -> Trial:
+    def climb(self, current: Trial, index: int, steps: Steps) -> Trial:
         while True:
-            better = self.best(
-                current, index, self.designs[index].neighbours(current.choices[index])
-            )
+            better = self.best(current, index, steps(current.choices[index]))
             # Where the fit is hopeless, the score is huge and so is its noise.
             if not better.score < current.score - LEAST_GAIN - 1e-3 * max(
                 current.chi2 - len(self.problem.data), 0
@@ -66,7 +67,10 @@ class Search:
             for start in design.starts()
         ]
         leaders.sort(key=lambda trial: trial.score)
-        return min((self.climb(leader, index) for leader in leaders[:2]), key=lambda t: t.score)
+        return min(
+            (self.climb(leader, index, design.neighbours) for leader in leaders[:2]),
+            key=lambda t: t.score,
+        )
 
     def settle_roughness(self, start: Trial, index: int) -> Trial:
         """Up the ladder while that gains, or else down."""
@@ -104,12 +108,14 @@ def _frontier_width(function: Function, weights: Floats, data: Dataset) -> float
     variation = float(np.std(mean_output(function.unlinked(), weights, data)))
     if function.link in ("exp", "sinh"):
         variation = min(variation, 1.0)
+    elif function.link == "linear":
+        variation = max(variation, 1.0)  # The scale is then no less than the data's errors.
     planes_per_side = len(function.planes) / (2 * len({f.input for f in function.features}))
     return float(f"{variation / np.sqrt(planes_per_side):.3g}")
 
 
 def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
-    sample = thinned(data, SEARCH_POINTS)
+    sample = thinned(data, DENSE_SEARCH_POINTS if data.contents.dense else SEARCH_POINTS)
     if sample is not data:
         data.factorise()  # A singular covariance is refused before any training.
     problem = Problem(sample, sample.values)
@@ -132,7 +138,7 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
         if design.known:
             best = search.settle_roughness(best, index)
         elif sample is not data:
-            best = search.climb(best, index)
+            best = search.climb(best, index, design.finer)  # More data can only show more.
 
     t0, functions = _t0(best, data), tuple(with_frontier(f, data) for f in best.functions)
     prior = Prior(

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from replicafit import _core
-from replicafit._typing import Floats
+from replicafit._typing import Flags, Floats
 from replicafit.data import Dataset
 from replicafit.errors import ArgumentError, DataError
 from replicafit.model import Model, parse_feature, parse_prefactor
@@ -95,6 +95,8 @@ class Choice:
     features: tuple[str, ...]
     link: Link
     activation: Activation
+    enveloped: bool = False
+    """Whether the values' exponential trend is taken out as a factor."""
     deep: bool = False
     capacity: int = 0
     """Each step adds half as many units again."""
@@ -141,33 +143,47 @@ class Design:
         )
 
     @cached_property
+    def _measuring(self) -> tuple[Flags, Floats]:
+        """The points that measure the function, and its factor at them."""
+        factors = self.bare.factors(self.data.inputs) * self.data.coefficients[self.name]
+        shared = len(self.data.coefficients) > 1
+        points = np.abs(factors) > (0.3 * np.abs(factors).max() if shared else 0)
+        if not points.any():
+            raise DataError(f"the prefactor of {self.name} is zero at every point")
+        return points, factors[points]
+
+    @cached_property
     def direct(self) -> tuple[Floats, Floats]:
         """The function's values and errors, at the points that measure it.
 
         With several functions, this takes each for the whole of the measurement.
         """
-        factors = self.bare.factors(self.data.inputs) * self.data.coefficients[self.name]
-        shared = len(self.data.coefficients) > 1
-        points = np.flatnonzero(np.abs(factors) > (0.3 * np.abs(factors).max() if shared else 0))
-        if len(points) == 0:
-            raise DataError(f"the prefactor of {self.name} is zero at every point")
-        values, errors = self.data.values[points], self.data.errors[points]
-        return values / factors[points], errors / np.abs(factors[points])
+        points, factors = self._measuring
+        return self.data.values[points] / factors, self.data.errors[points] / np.abs(factors)
 
-    def links(self) -> list[Link]:
+    def outputs(self) -> list[tuple[Link, bool]]:
+        """The links worth trying, each with or without an envelope."""
         if self.model.link:
-            return [self.model.link]
+            return [(self.model.link, False)]
         values, errors = self.direct
         sizes = np.maximum(np.abs(values), errors)
         # The values tell a link only if they are this function's alone.
-        wide = sizes.max() > LOG_SPAN * sizes.min() and len(self.data.coefficients) == 1
+        open_ = len(self.data.coefficients) == 1 and not self.known and self.model.layers != ()
+        wide = open_ and sizes.max() > LOG_SPAN * sizes.min()
         if self.model.positive:
-            return ["softplus", "exp"] if wide and not self.known else ["softplus"]
-        if self.known or not wide:
-            return ["linear"]
+            return [("softplus", False), ("exp", False)] if wide else [("softplus", False)]
+        if not wide:
+            return [("linear", False)]
         # No sign is assumed unless nearly every point shows it.
-        clear = (values > -errors).all() and np.mean(values > 2 * errors) > 0.9
-        return ["linear", "exp" if clear and self.model.positive is None else "sinh"]
+        if (
+            (values > -errors).all()
+            and np.mean(values > 2 * errors) > 0.9
+            and self.model.positive is None
+        ):
+            return [("linear", False), ("exp", False)]
+        if np.ptp(np.log(np.quantile(sizes, [0.05, 0.95]))) < np.log(100):
+            return [("linear", False), ("sinh", False)]
+        return [("linear", False), ("sinh", False), ("linear", True)]
 
     def feature_options(self) -> list[list[str]]:
         """For each input, the ways in which it may enter, the likelier first."""
@@ -194,8 +210,8 @@ class Design:
             families = [(self.model.activation or "tanh", True)]
         stretch = (1.0,) * len(features)
         return [
-            Choice(features, link, activation, deep, stretch=stretch)
-            for link in self.links()
+            Choice(features, link, activation, enveloped, deep, stretch=stretch)
+            for link, enveloped in self.outputs()
             for activation, deep in families
         ]
 
@@ -204,14 +220,20 @@ class Design:
         allowed = ROUGHNESS_RANGE[0] <= roughness <= ROUGHNESS_RANGE[1] and self.model.layers != ()
         return replace(choice, roughness=roughness) if allowed else None
 
-    def neighbours(self, choice: Choice) -> Iterator[Choice | None]:
-        """Choices one step away."""
-        if self.model.layers == ():
-            return
-        yield from (self.roughened(choice, factor) for factor in (RUNG, 1 / RUNG))
+    def finer(self, choice: Choice) -> Iterator[Choice | None]:
+        """Choices one step away that can follow more detail."""
+        yield self.roughened(choice, RUNG)
         if self.model.layers is None:
             larger = replace(choice, capacity=choice.capacity + 1)
-            yield larger if self.function(larger).weights <= SEARCHED_WEIGHTS else None
+            most = min(SEARCHED_WEIGHTS, 100 + 2 * len(self.data))
+            yield larger if self.function(larger).weights <= most else None
+
+    def neighbours(self, choice: Choice) -> Iterator[Choice | None]:
+        """All the choices one step away."""
+        if self.model.layers == ():
+            return
+        yield from self.finer(choice)
+        yield self.roughened(choice, 1 / RUNG)
         for factor in (2.5, 0.4):
             if 0.02 < choice.amplitude * factor < 100:
                 yield replace(choice, amplitude=float(f"{choice.amplitude * factor:.3g}"))
@@ -232,11 +254,26 @@ class Design:
             return round((6 + 2 * inputs) * growth), round(6 * growth**0.5)
         return (round((8 + 8 * inputs) * growth),)
 
-    def _output(self, link: Link) -> tuple[float, float, float]:
+    def _features(self, choice: Choice) -> tuple[list[Feature], Floats | float]:
+        """The features, and the envelope at the points that measure the function."""
+        parsed = (parse_feature(text, self.data.inputs) for text in choice.features)
+        features = [scale_feature(feature, self.data) for feature in parsed]
+        if not choice.enveloped:
+            return features, 1.0
+        at = np.stack([feature(self.data.inputs)[self._measuring[0]] for feature in features], 1)
+        logs = np.log(np.hypot(*self.direct))
+        slopes = np.linalg.lstsq(at - at.mean(0), logs - logs.mean())[0].round(2)
+        sloped = zip(features, slopes.tolist(), strict=True)
+        return [f.model_copy(update={"envelope": slope}) for f, slope in sloped], np.exp(
+            at @ slopes
+        )
+
+    def _output(self, choice: Choice) -> tuple[float, float, float]:
         """The function's scale, and the centre and the spread of the network's output."""
+        link = choice.link
         if self.known and link != "exp":
             return {"FL": 0.2, "xF3": 0.5}.get(self.name, 1.0), 0.0, 1.0
-        values, errors = self.direct
+        values, errors = np.array(self.direct) / self._features(choice)[1]
         sizes = np.maximum(np.abs(values), errors)
         scale = {
             "linear": max(np.std(values), np.median(errors)),
@@ -252,19 +289,22 @@ class Design:
         return scale, rounded(outputs.mean(), spread), rounded(spread, spread)
 
     def function(self, choice: Choice) -> Function:
-        features = [parse_feature(text, self.data.inputs) for text in choice.features]
         fields = dict(self.bare) | {
-            "features": [scale_feature(feature, self.data) for feature in features],
+            "features": self._features(choice)[0],
             "layers": self._layers(choice),
             "activation": choice.activation,
             "link": choice.link,
-            "scale": self._output(choice.link)[0],
+            "scale": self._output(choice)[0],
         }
         return make_function(self.data, **fields)
 
     def prior(self, choice: Choice, function: Function) -> tuple[Floats, Floats]:
         """The mean and the width of each weight."""
-        _, centre, spread = self._output(choice.link)
+        _, centre, spread = self._output(choice)
+        # The prior is centred on the data, and must not add to what they say of the overall level.
+        level = (
+            2 * spread if self.known else 10 * spread if choice.link == "linear" else 2 * spread + 1
+        )
         first = choice.roughness * np.array(choice.stretch) / np.sqrt(len(choice.stretch))
         layers = []
         for index, (fan_in, units) in enumerate(function.shapes):
@@ -272,7 +312,7 @@ class Design:
             if not function.layers:
                 weight = bias = LINEAR_WIDTH * spread
             elif index == len(function.layers):
-                weight, bias = 2 * choice.amplitude * spread / np.sqrt(fan_in), 2 * spread
+                weight, bias = 2 * choice.amplitude * spread / np.sqrt(fan_in), level
             elif index > 0:
                 weight, bias = (choice.roughness if self.known else 1.0) / np.sqrt(fan_in), 1.0
             elif choice.activation == "sin":

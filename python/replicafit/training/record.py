@@ -71,6 +71,15 @@ class Training:
             if len(poor):
                 which = describe_numbers(poor.tolist())
                 cautions.append(f"Replicas {which} stayed far above the others after retraining.")
+        if (
+            self.plan.prior
+            and len(self.plan.data) >= 12
+            and self.plan.prior.determined > 0.8 * len(self.plan.data)
+        ):
+            cautions.append(
+                "The fit follows nearly every point on its own, as if the errors were too small or "
+                "the points too sparse. Do not rely on it between the points."
+            )
         if not self.plan.settings.fluctuate:
             cautions.append("The data were not fluctuated: the spread lacks their uncertainty.")
         if len(self.numbers) < 20:

@@ -22,7 +22,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FAITHFUL_RATIO = (0.85, 1.10)
+LEAST_COVERAGE, HIGHEST_NORMALISED_BIAS = 0.6, 1.3
 LEVEL_0_CHI2 = 0.2
+
+
+def _reach(estimate: Estimate) -> tuple[float, float]:
+    margin = 2 * np.nan_to_num(estimate.error)
+    return float(estimate.value - margin), float(estimate.value + margin)
 
 
 def _text(estimate: Estimate) -> str:
@@ -158,17 +164,18 @@ class ClosureResult(Displayed):
         universe, faults = self.universe, []
         fitted = int(np.sum(~universe.held_out)) * len(self.runs)
         if self.mean_chi2 > (acceptable(fitted) if universe.level else LEVEL_0_CHI2):
-            faults.append("the fits do not describe the pseudo-data")
+            faults.append("the fits miss the pseudo-data by more than their errors")
         if universe.level < 2:
             return faults
-        # A shifted experiment moves many points together, which only the normalised bias sees.
-        for estimate, high in (
-            (self.headline.ratio, FAITHFUL_RATIO[1]),
-            (self.headline.normalised_bias, 1.3),
-        ):
-            if estimate.value - 2 * np.nan_to_num(estimate.error) > high:
-                return [*faults, "the uncertainties are too small"]
-        if self.ratio + 2 * np.nan_to_num(self.headline.ratio.error) < FAITHFUL_RATIO[0]:
+        (ratio_low, ratio_high), coverage = (
+            _reach(self.headline.ratio),
+            _reach(self.headline.coverage()),
+        )
+        # A shifted experiment moves many points together, which the ratio barely sees.
+        shifted = _reach(self.headline.normalised_bias)[0] > HIGHEST_NORMALISED_BIAS
+        if ratio_low > FAITHFUL_RATIO[1] or coverage[1] < LEAST_COVERAGE or shifted:
+            faults.append("the uncertainties are too small")
+        elif ratio_high < FAITHFUL_RATIO[0]:
             faults.append("the uncertainties are too large")
         return faults
 

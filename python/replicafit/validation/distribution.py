@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from replicafit._typing import Floats
 from replicafit.display import Displayed, Section
 from replicafit.ensemble import Ensemble
 from replicafit.error_kinds import Replicas
-from replicafit.errors import ArgumentError
+from replicafit.errors import ArgumentError, ReplicafitWarning
 from replicafit.validation.probes import between
 
 if TYPE_CHECKING:
@@ -106,7 +107,14 @@ def gaussianity(
         raise ArgumentError(f"Gaussianity is a question about {LEAST_REPLICAS} or more replicas")
     where = {**(points or {}), **inputs} or between(ensemble.data)
     size = min(REDUCED_SIZE, len(ensemble) // 2)
-    forms = (ensemble, hessian or ensemble.to_hessian(size), compressed or ensemble.compress(size))
+    with warnings.catch_warnings():
+        # How far the reduced forms fall short is what is being measured.
+        warnings.simplefilter("ignore", ReplicafitWarning)
+        forms = (
+            ensemble,
+            hessian or ensemble.to_hessian(size),
+            compressed or ensemble.compress(size),
+        )
     prior, smooth, few = (form.predict(where, function=function) for form in forms)
     rows = map(
         _divergences,

@@ -11,6 +11,8 @@ pub mod network;
 pub mod random;
 pub mod reduce;
 pub mod simd;
+#[cfg(test)]
+mod toy;
 
 pub use control::Control;
 pub use error::{Error, Result};

@@ -8,6 +8,7 @@ use faer::linalg::solvers::LltError;
 use faer::{Mat, MatRef, Side};
 use ndarray::ArrayView2;
 use rayon::prelude::*;
+use std::sync::OnceLock;
 
 /// The most points in one dense block.
 pub const DENSE_LIMIT: usize = 10_000;
@@ -23,9 +24,8 @@ pub(super) enum Factor {
         modes: Mat<f64>,
         variances: Vec<f64>,
     },
-    Dense {
-        lower: Mat<f64>,
-    },
+    /// The Cholesky factor, and its inverse once a trainer has asked for it.
+    Dense { lower: Mat<f64>, inverse: OnceLock<Mat<f64>> },
 }
 
 pub(super) struct Block {
@@ -132,14 +132,14 @@ impl Block {
         }
         Ok(Self {
             points,
-            factor: Factor::Dense { lower },
+            factor: Factor::Dense { lower, inverse: OnceLock::new() },
         })
     }
 
     /// Vectors as columns, turned so that the squared norm of each is its chi2.
     fn whiten(&self, mut scaled: Mat<f64>) -> Mat<f64> {
         match &self.factor {
-            Factor::Dense { lower } => lower.solve_lower_triangular_in_place(&mut scaled),
+            Factor::Dense { lower, .. } => lower.solve_lower_triangular_in_place(&mut scaled),
             Factor::LowRank { modes, variances } => {
                 let mut along = modes.transpose() * &scaled;
                 for (row, variance) in along.row_iter_mut().zip(variances) {
@@ -172,7 +172,7 @@ impl Covariance {
     pub fn dynamic_range(&self) -> f64 {
         let range = |block: &Block| match &block.factor {
             Factor::LowRank { variances, .. } => variances.first().map_or(1.0, |v| v.sqrt()),
-            Factor::Dense { lower } => lower
+            Factor::Dense { lower, .. } => lower
                 .diagonal()
                 .column_vector()
                 .iter()

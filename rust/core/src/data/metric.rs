@@ -43,8 +43,7 @@ impl<S: Simd, T: Real> Metric<S, T> {
         for dense in [false, true] {
             low_rank_tiles = slots.len() / lanes;
             for block in &covariance.blocks {
-                let mut inverse;
-                let (columns, softness, strong) = match (&block.factor, dense) {
+                                let (columns, softness, strong) = match (&block.factor, dense) {
                     (Factor::LowRank { modes, variances }, false) => {
                         let above = |limit: f64| variances.partition_point(|&v| v > limit);
                         let kept = &variances[..above(ignored)];
@@ -52,9 +51,12 @@ impl<S: Simd, T: Real> Metric<S, T> {
                         let strong = above(weak).max(ALWAYS_STRONG).min(kept.len());
                         (modes.subcols(0, kept.len()), softness, strong)
                     }
-                    (Factor::Dense { lower }, true) => {
-                        inverse = Mat::zeros(lower.nrows(), lower.nrows());
-                        invert_lower_triangular(inverse.as_mut(), lower.as_ref(), Par::Seq);
+                    (Factor::Dense { lower, inverse }, true) => {
+                        let inverse = inverse.get_or_init(|| {
+                            let mut inverse = Mat::zeros(lower.nrows(), lower.nrows());
+                            invert_lower_triangular(inverse.as_mut(), lower.as_ref(), Par::Seq);
+                            inverse
+                        });
                         (inverse.transpose(), Vec::new(), lower.nrows())
                     }
                     _ => continue,

@@ -266,6 +266,7 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
         let mut drift = vec![0.0; walker.moved.len()];
         // While the damping only falls, a small gain may be its doing and not the minimum's.
         let mut falling = 0;
+        let points = self.objective.metric.slots().len() as f64;
         while losses.len() <= stop.steps {
             self.linearise(walker);
             if walker.steps == 0 {
@@ -308,7 +309,9 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
                 .checked_sub(stop.window + 1)
                 .map(|step| losses[step]);
             let held_back = falling > stop.window && walker.damping > 0.3;
-            if earlier.is_some_and(|loss| loss - current.loss < stop.gain) && !held_back {
+            // Where the model cannot describe the data, no one needs the last units of chi2.
+            let enough = stop.gain * (0.1 * current.loss / points).max(1.0);
+            if earlier.is_some_and(|loss| loss - current.loss < enough) && !held_back {
                 return Ok(true);
             }
         }

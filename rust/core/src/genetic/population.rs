@@ -59,8 +59,7 @@ impl<'a, S: Simd> Habitat<'a, S> {
         let nodes: usize = problem.terms.iter().map(|term| term.network.nodes()).sum();
         let mut blank = vec![[Tile::zero(simd); STRIP]; nodes * metric.tiles().div_ceil(STRIP)];
         let (mut first_node, mut first_weight) = (0_usize, 0);
- let (mut units, mut outputs) =
-            (Vec::new(), Vec::new());
+        let (mut units, mut outputs) = (Vec::new(), Vec::new());
         for term in problem.terms {
             let network = &term.network;
             for (index, feature) in term.features.columns().into_iter().enumerate() {
@@ -106,7 +105,12 @@ impl<'a, S: Simd> Habitat<'a, S> {
     /// A genome that owes nothing to its parent but the features.
     pub fn founder(&self, weights: Vec<f32>) -> Genome {
         let all: Vec<usize> = (0..weights.len()).collect();
-        let mut genome = Genome { weights, parent: 0, stale: Vec::new(), differs: vec![false; self.nodes] };
+        let mut genome = Genome {
+            weights,
+            parent: 0,
+            stale: Vec::new(),
+            differs: vec![false; self.nodes],
+        };
         self.mark_stale(&mut genome, &all);
         genome
     }
@@ -138,7 +142,9 @@ impl<'a, S: Simd> Habitat<'a, S> {
             let output = &mut own[unit.node];
             match unit.activation {
                 Activation::Linear => *output = sums,
-                Activation::Sigmoid => *output = [sums[0].sigmoid(), sums[1].sigmoid(), sums[2].sigmoid()],
+                Activation::Sigmoid => {
+                    *output = [sums[0].sigmoid(), sums[1].sigmoid(), sums[2].sigmoid()]
+                }
                 other => {
                     *output = sums;
                     for tile in output {
@@ -164,11 +170,20 @@ impl<'a, S: Simd> Habitat<'a, S> {
     /// Room for the nodes of one strip, and for the residuals of some genomes.
     pub fn scratch(&self, genomes: usize) -> Scratch<S> {
         let residuals = vec![Tile::zero(self.simd); genomes * self.target.len()];
-        Scratch { own: self.blank[..self.nodes].to_vec(), residuals }
+        Scratch {
+            own: self.blank[..self.nodes].to_vec(),
+            residuals,
+        }
     }
 
     /// Sets `errors` to the chi2 of each genome. Those of one parent should be neighbours.
-    pub fn score(&self, genomes: &[Genome], parents: &[Vec<Strip<S>>], scratch: &mut Scratch<S>, errors: &mut [f64]) {
+    pub fn score(
+        &self,
+        genomes: &[Genome],
+        parents: &[Vec<Strip<S>>],
+        scratch: &mut Scratch<S>,
+        errors: &mut [f64],
+    ) {
         let (tiles, Scratch { own, residuals }) = (self.target.len(), scratch);
         vectorized!(self.simd, {
             for strip in 0..tiles.div_ceil(STRIP) {
@@ -178,8 +193,10 @@ impl<'a, S: Simd> Habitat<'a, S> {
                     for tile in strip * STRIP..tiles.min((strip + 1) * STRIP) {
                         let mut residual = -self.target[tile];
                         for &(node, ref coefficients) in &self.outputs {
-                            let output = &(if genome.differs[node] { &**own } else { parent })[node];
-                            residual = output[tile - strip * STRIP].mul_add(coefficients[tile], residual);
+                            let output =
+                                &(if genome.differs[node] { &**own } else { parent })[node];
+                            residual =
+                                output[tile - strip * STRIP].mul_add(coefficients[tile], residual);
                         }
                         residuals[tile] = residual;
                     }
@@ -206,7 +223,7 @@ pub(super) fn evolve<S: Simd>(
     control: &Control,
 ) -> Result<()> {
     let breeding = &schedule.breeding;
-let crew = breeding.mutants.div_ceil(crews.max(1));
+    let crew = breeding.mutants.div_ceil(crews.max(1));
     let ones = vec![1.0; learner.factors.len()];
     let factors = if schedule.rescale {
         &learner.factors
@@ -216,15 +233,13 @@ let crew = breeding.mutants.div_ceil(crews.max(1));
     let habitat = Habitat::new(simd, problem, metric, &learner.values, factors);
     let founder = habitat.founder(learner.trained.weights.clone());
     let mut nodes = vec![habitat.blank.clone()];
-    let mut scratch: Vec<_> = (0..breeding.mutants.div_ceil(crew)).map(|_| habitat.scratch(crew)).collect();
+    let mut scratch: Vec<_> = (0..breeding.mutants.div_ceil(crew))
+        .map(|_| habitat.scratch(crew))
+        .collect();
     habitat.grow(&founder, &mut nodes[0], &mut scratch[0].own);
     let mut errors = vec![0.0; breeding.mutants];
     let mut mutants = vec![founder.clone(); breeding.mutants];
-    habitat.score(
-        &mutants[..1],
-        &nodes,
-        &mut scratch[0], &mut errors[..1],
-    );
+    habitat.score(&mutants[..1], &nodes, &mut scratch[0], &mut errors[..1]);
     learner.trained.chi2 = errors[0];
 
     nodes.resize(breeding.survivors, nodes[0].clone());
@@ -243,8 +258,16 @@ let crew = breeding.mutants.div_ceil(crews.max(1));
             if let [scratch] = &mut scratch[..] {
                 habitat.score(&mutants, &nodes, scratch, &mut errors);
             } else {
-                let groups = (mutants.par_chunks(crew), &mut scratch, errors.par_chunks_mut(crew));
-                groups.into_par_iter().for_each(|(mutants, scratch, errors)| habitat.score(mutants, &nodes, scratch, errors));
+                let groups = (
+                    mutants.par_chunks(crew),
+                    &mut scratch,
+                    errors.par_chunks_mut(crew),
+                );
+                groups
+                    .into_par_iter()
+                    .for_each(|(mutants, scratch, errors)| {
+                        habitat.score(mutants, &nodes, scratch, errors)
+                    });
             }
             let chosen = breeding.select(&errors, &mut learner.stream);
             let parents: Vec<usize> = chosen.iter().map(|&index| mutants[index].parent).collect();

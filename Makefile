@@ -1,0 +1,51 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ and Rust must be installed.
+PYTHON ?= python3
+BIN := .venv/bin
+RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: fit test lint notebooks run-notebooks ensembles benchmarks install-check
+
+fit: .venv/built
+	$(BIN)/replicafit fit ensembles/f2p.yaml -o f2p.ensemble
+
+test: .venv/built .venv/extra-test
+	cargo test --release -p replicafit-core
+	$(BIN)/pytest
+
+lint: .venv/extra-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo fmt --check
+	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo clippy --all-targets -- -D warnings
+
+notebooks: .venv/built .venv/extra-notebooks
+	$(BIN)/jupyter lab notebooks
+
+run-notebooks: .venv/built .venv/extra-test
+	$(BIN)/python tests/notebook_runner.py notebooks/*.ipynb
+
+ensembles: .venv/built
+	for card in ensembles/*.yaml; do \
+		$(BIN)/replicafit fit $$card -o $${card%.yaml}.ensemble || exit; \
+	done
+
+benchmarks: .venv/built .venv/extra-benchmarks
+	$(BIN)/python benchmarks/features.py
+
+install-check: .venv/built
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/install-check
+
+$(BIN)/maturin:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'maturin>=1.9.4,<2'
+
+DEVELOP = VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
+
+.venv/built: pyproject.toml $(RUST) | $(BIN)/maturin
+	$(DEVELOP)
+	touch $@
+
+.venv/extra-%: pyproject.toml | .venv/built
+	$(DEVELOP) --extras $*
+	touch $@

@@ -1,0 +1,43 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from samples import QUICK, SHORT, wave, wave_data
+
+import replicafit as rf
+
+
+def test_a_band_draws_the_prediction_and_the_nearby_data():
+    f2p, ax = rf.load("f2p"), plt.subplots()[1]
+    assert rf.plots.band(f2p, Q2=[3.5, 90], ax=ax) is ax
+    x, drawn = ax.lines[0].get_data()
+    np.testing.assert_allclose(drawn, f2p.predict(x=x, Q2=3.5).central)
+    assert ax.get_xscale() == "log" and "HERA" in ax.get_legend_handles_labels()[1]
+    assert "GeV" in rf.plots.band(f2p, x=0.1).get_xlabel()
+    with pytest.raises(rf.ArgumentError, match="fix all but one"):
+        rf.plots.band(f2p)
+
+
+def test_every_plot_is_labelled_and_leaves_the_style_alone(fitted, world):
+    style, data = dict(plt.rcParams), fitted.data
+    genetic = rf.fit(data, 4, method=SHORT)
+    closure = rf.closure_test(data, wave, 2, 2, 5, model=QUICK)
+    for ax in (
+        rf.plots.kinematics(world),
+        rf.plots.kinematics(data),
+        rf.plots.replica_scatter(data, "values"),
+        rf.plots.history(genetic),
+        rf.plots.history(genetic, "sigma", epoch="genetic", experiments=["A"]),
+        rf.plots.band(fitted, t=(-1, 6)),
+        rf.plots.compare({"new": fitted, "old": genetic}),
+        rf.plots.pull(fitted, genetic),
+        rf.plots.correlation(fitted.predict(t=np.linspace(0, 4, 9))),
+        rf.plots.distribution(fitted.predict(t=1)),
+        closure.plot(),
+        closure.split().plot(),
+        rf.future_test(fitted, wave_data(seed=1)).plot(),
+        rf.self_correlation(fitted).plot(),
+        rf.gaussianity(fitted).plot(),
+    ):
+        ax.figure.canvas.draw()
+        assert ax.get_xlabel() and ax.get_ylabel() and ax.has_data()
+    assert dict(plt.rcParams) == style
