@@ -1,7 +1,7 @@
 """Agreement with LHAPDF itself, and the speed of loading and evaluating beside it and neopdf.
 
 python benchmarks/lhapdf_sets.py agreement PYTHON_WITH_LHAPDF SET...
-python benchmarks/lhapdf_sets.py written PYTHON_WITH_LHAPDF REPLICA_SET
+python benchmarks/lhapdf_sets.py written PYTHON_WITH_LHAPDF REPLICAS...
 python benchmarks/lhapdf_sets.py speed PYTHON_WITH_LHAPDF SET
 """
 
@@ -58,17 +58,20 @@ def agreement(python, folder, ensemble=None):
 
 def written(python, folder):
     parent = rf.load(folder)
-    hessian = parent.to_hessian(50)
+    hessian = parent.to_hessian()
     sets = {
+        "Copy": parent,
         "Hessian": hessian,
-        "Subset": parent.compress(50),
+        "Subset": parent.compress(100),
         "Synthesized": parent.synthesize(50),
-        "Replicas": hessian.to_replicas(100),
+        "Replicas": hessian.to_replicas(len(hessian) + 50),
     }
     with tempfile.TemporaryDirectory() as scratch:
         for name, ensemble in sets.items():
             rf.lhapdf.write(ensemble, Path(scratch, name))
-            agreement(python, Path(scratch, name), ensemble)
+            # Networks agree with their grids only within the tolerance.
+            exact = isinstance(ensemble.basis, rf.lhapdf.Grids)
+            agreement(python, Path(scratch, name), ensemble if exact else None)
 
 
 def speed(python, folder):

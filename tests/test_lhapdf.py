@@ -127,8 +127,8 @@ def test_force_positive_clips_replicas_and_not_their_eigenvectors(tmp_path, leve
     values = ensemble.predict(x=0.9, Q2=10, function="g").members
     assert values[0] < 0 and (values[1:] == floor).all()
     # Between the knots no Hessian member can follow the kink, and the report must say so.
-    with pytest.warns(rf.ReplicafitWarning, match="NOT faithful"):
-        rf.lhapdf.write(ensemble.to_hessian(28), tmp_path / "Hessian")
+    rf.lhapdf.write(ensemble.to_hessian(28), tmp_path / "Hessian")
+    assert "ForcePositive clips" in rf.load(tmp_path / "Hessian").origin.faithfulness.verdict
     at = {"x": X[:, None], "Q2": SUBGRIDS[1] ** 2, "function": "g"}
     hessian = rf.load(tmp_path / "Hessian").predict(**at)
     np.testing.assert_allclose(hessian.error, ensemble.predict(**at).error, 1e-5, 1e-7)
@@ -269,6 +269,7 @@ def test_networks_become_a_grid_within_the_tolerance(networks, tmp_path, hessian
     assert (abs(found.central - exact.central) < 0.02 * exact.error).all()
     np.testing.assert_allclose(found.error, exact.error, 0.02)
     assert grid.basis.ids == (908,)
+    assert {"AlphaS_Qs", "AlphaS_Vals"} <= set(grid.basis.info), "LHAPDF loads no set without them"
     # neopdf gives zero for any id but a parton's.
     for file in (tmp_path / "Fit").iterdir():
         file.write_text(file.read_text().replace("\n908\n", "\n21\n").replace("[908]", "[21]"))

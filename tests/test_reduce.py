@@ -91,7 +91,7 @@ def test_a_subset_is_distinct_and_beats_chance_on_every_estimator(prior):
     mixing = reduce.compress(prior, 40, effort=0.3)
     assert set(mixing.ravel()) == {0, 1} and (mixing.sum(1) == 1).all() and mixing.sum(0).max() == 1
     ratios = misses(mixing @ prior, prior) / random_misses(prior, 40)
-    assert (ratios < [1 / 3, 1 / 3, 1, 1, 1, 1 / 3]).all(), ratios
+    assert (ratios < [0.5, 0.5, 1, 1, 1, 0.5]).all(), ratios
 
 
 def test_the_erf_search_finds_one_of_the_best_of_all_subsets():

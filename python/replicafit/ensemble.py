@@ -20,6 +20,7 @@ from replicafit.data import Dataset
 from replicafit.display import Displayed, Section
 from replicafit.error_kinds import ErrorKind, Replicas
 from replicafit.errors import ArgumentError
+from replicafit.linalg import product
 from replicafit.origin import Origin
 from replicafit.prediction import Prediction
 from replicafit.reducible import Reducible
@@ -127,7 +128,7 @@ class Ensemble(Displayed, Reducible):
                     values *= factors[chunk]
                 total = values if total is None else np.add(total, values, out=total)
             assert total is not None
-            return total if self.mixing is None else self.mixing @ total
+            return total if self.mixing is None else product(self.mixing, total, threads)
 
         shape, outside = points[self.inputs[0]].shape, lambda: self._outside(flat)
         return Prediction(

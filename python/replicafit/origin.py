@@ -129,7 +129,7 @@ class Origin(_Report):
             (points[name] < low - EDGE * abs(low)) | (points[name] > high + EDGE * abs(high))
             for name, (low, high) in self.region.items()
         ]
-        return np.array(beyond).any(0)
+        return np.logical_or.reduce(beyond)
 
     def lineage(self) -> str:
         return f"{self.description} Made from {self.parent}"

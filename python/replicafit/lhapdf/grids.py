@@ -18,6 +18,7 @@ from replicafit.lhapdf import metadata
 from replicafit.lhapdf.metadata import Metadata
 from replicafit.lhapdf.names import PARTONS, names_of
 from replicafit.lhapdf.stack import Stack, Table
+from replicafit.linalg import product
 from replicafit.origin import EDGE
 from replicafit.settings import Spec
 
@@ -108,11 +109,11 @@ class Grids(Basis):
     def take(self, indices: Integers) -> Grids:
         return replace(self, rows=self.rows.take(indices), zeroth=Stack())
 
-    def combine(self, mixing: Floats, *, clip: bool) -> Grids:
+    def combine(self, mixing: Floats, *, clip: bool, threads: int | None = None) -> Grids:
         """Grids of linear combinations. Without `clip` they lose `ForcePositive`, which would
         bend a Hessian member, or bias the mean of Gaussian replicas."""
         table, info = self.table, dict(self.info)
-        values = mixing @ table.values.reshape(self.size, -1)
+        values = product(mixing, table.values.reshape(self.size, -1), threads)
         first = (self.zeroth if len(self.zeroth) else self.rows).headers[0]
         header = {key: value for key, value in first.items() if key not in OWN_KEYS}
         levels = {floor: level for level, floor in metadata.FLOORS.items()}

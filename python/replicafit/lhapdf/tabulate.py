@@ -38,6 +38,11 @@ def _grids(ensemble: Ensemble, name: str, x: Floats, q: Floats, threads: int | N
     info: Metadata = {
         "SetDesc": f"{', '.join(ensemble.functions)} from replicafit, with no factor of x",
         "DataVersion": "1",
+        # LHAPDF loads no set without a coupling, and a fit has none.
+        "AlphaS_Note": "The fit has no alpha_s. The zeros below are placeholders.",
+        "AlphaS_Type": "ipol",
+        "AlphaS_Qs": tuple(map(repr, np.geomspace(q[0], q[-1], 4).tolist())),
+        "AlphaS_Vals": ("0.0",) * 4,
         **{key: repr(float(value)) for key, value in ends.items()},
     }
     rows = Stack.on_knots(x, q, _rows(ensemble, x, q, threads), {})

@@ -79,7 +79,7 @@ def write(
     elif region:
         raise ArgumentError("a set of grids keeps its knots: region= is for networks")
     elif ensemble.mixing is not None:
-        grids = grids.combine(ensemble.mixing, clip=replicas)
+        grids = grids.combine(ensemble.mixing, clip=replicas, threads=threads)
 
     members: dict[int, tuple[Metadata, Table, Floats]] = {}
     for stack in grids.files(ensemble.kind):

@@ -13,6 +13,7 @@ from replicafit.ensemble import Ensemble
 from replicafit.error_kinds import ErrorKind, Replicas, SymmetricHessian
 from replicafit.errors import ArgumentError, ReplicafitWarning
 from replicafit.lhapdf.grids import Grids
+from replicafit.linalg import product
 from replicafit.origin import Method, Origin
 from replicafit.prediction import Prediction
 from replicafit.reduce import matrices
@@ -38,12 +39,13 @@ def sample_replicas(parent: Ensemble, action: str, scope: Scope) -> Sampling:
     return Sampling.of(parent, **scope)
 
 
-def mix(parent: Ensemble, mixing: Floats, kind: ErrorKind) -> Ensemble:
+def mix(sampling: Sampling, mixing: Floats, kind: ErrorKind) -> Ensemble:
     """Grids are combined at their knots, so that what is tested is what will be written."""
-    mixing = mixing if parent.mixing is None else mixing @ parent.mixing
+    parent, threads = sampling.parent, sampling.threads
+    mixing = mixing if parent.mixing is None else product(mixing, parent.mixing, threads)
     if isinstance(parent.basis, Grids):
         clip = isinstance(parent.kind, Replicas) and isinstance(kind, Replicas)
-        return Ensemble(parent.basis.combine(mixing, clip=clip), kind)
+        return Ensemble(parent.basis.combine(mixing, clip=clip, threads=threads), kind)
     return Ensemble(parent.basis, kind, mixing)
 
 
@@ -53,9 +55,9 @@ def pick(parent: Ensemble, indices: Integers) -> Ensemble:
     return Ensemble(parent.basis, mixing=parent.mixing[indices])
 
 
-def _hessian_of(parent: Ensemble, members: Floats) -> Ensemble:
-    centre = np.full(len(parent), 1 / len(parent))
-    return mix(parent, np.vstack([centre, members]), SymmetricHessian())
+def _hessian_of(sampling: Sampling, members: Floats) -> Ensemble:
+    centre = np.full(members.shape[1], 1 / members.shape[1])
+    return mix(sampling, np.vstack([centre, members]), SymmetricHessian())
 
 
 def recorded(
@@ -100,7 +102,7 @@ def to_hessian(
     )
     count = len(directions)
     return recorded(
-        _hessian_of(parent, matrices.along(directions)),
+        _hessian_of(sampling, matrices.along(directions)),
         sampling,
         "hessian",
         f"{count} symmetric Hessian eigenvectors round the replicas' mean, found by SVD.",
@@ -116,9 +118,11 @@ def to_replicas(parent: Ensemble, size: int, seed: int, **scope: Unpack[Scope]) 
     axes = parent.kind.deviations(rows)
     if whole_number("the size", size, 2, SIZE_LIMIT) <= len(axes):
         raise ArgumentError(f"{len(axes)} eigenvectors need {len(axes) + 1} replicas or more")
-    draws = _core.gaussian_draws(size, len(axes), whole_number("seed", seed, 0), sampling.threads)
+    numbers, key = list(range(1, size + 1)), ("replica of a Hessian set", "")
+    draws = _core.normals(whole_number("seed", seed, 0), numbers, key, len(axes))
+    draws = _core.whitened(draws, sampling.threads)
     return recorded(
-        mix(parent, parent.kind.central(rows) + draws @ axes, Replicas()),
+        mix(sampling, parent.kind.central(rows) + product(draws, axes), Replicas()),
         sampling,
         "replicas",
         f"{size} Gaussian replicas with the centre and the covariance of a Hessian set.",
@@ -149,14 +153,14 @@ def compress(
         # A generated replica that turns negative where no fitted one does is no candidate.
         guarded = guarded[:, guarded.min(0) >= 0]
         parts = np.array_split(pool, 1 + gan // 200)
-        pool = np.concatenate([part[(part @ guarded >= 0).all(1)] for part in parts])
+        pool = np.concatenate([part[(product(part, guarded) >= 0).all(1)] for part in parts])
         settings |= {"gan": gan, "gan_candidates": len(pool)}
         pool = pool if len(pool) > 1 else None
     samples = _seen(sampling, objective)
     mixing = matrices.compress(samples, size, pool=pool, threads=sampling.threads, **options)
     if generated := int((np.count_nonzero(mixing, axis=1) > 1).sum()):
         text = f"{size} members chosen by annealing, of which a GAN made {generated}."
-        reduced = mix(parent, mixing, Replicas())
+        reduced = mix(sampling, mixing, Replicas())
         return recorded(reduced, sampling, "compress", text, settings, curves=curves)
     indices, text = mixing.argmax(1), f"{size} of the parent's replicas, chosen by annealing."
     details = {"chosen": (indices + 1).tolist(), "curves": curves}
@@ -178,7 +182,7 @@ def synthesize(
         samples, size, guarded=guarded, threads=sampling.threads, **options
     )
     text = f"{size} synthesized members, each a linear combination of replicas."
-    reduced = mix(parent, mixing, Replicas())
+    reduced = mix(sampling, mixing, Replicas())
     return recorded(reduced, sampling, "synthesize", text, {"size": size, **options})
 
 
@@ -189,7 +193,7 @@ def generate(
     whole_number("the size", size, 2, SIZE_LIMIT)
     trained = train_gan(sampling.seen, steps=steps, seed=seed, threads=sampling.threads)
     return recorded(
-        mix(parent, trained.mixing(size), Replicas()),
+        mix(sampling, trained.mixing(size), Replicas()),
         sampling,
         "gan",
         f"{size} members from a GAN, each a linear combination of replicas.",
@@ -220,11 +224,11 @@ def smpdf(
         members = matrices.smpdf(
             sampling.seen, values, tolerance=linear_tolerance, threads=sampling.threads
         )
-        reduced = _hessian_of(parent, members)
+        reduced = _hessian_of(sampling, members)
         if callable(observables):
             rows = _observe(observables, replace(reduced, kind=Replicas()))
         else:
-            rows = np.vstack([values.mean(0), members @ values])
+            rows = np.vstack([values.mean(0), product(members, values)])
         errors = np.linalg.norm(reduced.kind.deviations(rows), axis=0)[varying] / sigma[varying] - 1
         if (worst := abs(errors).max()) <= tolerance:
             break

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from replicafit import _core
 from replicafit._typing import Floats
 from replicafit.arguments import thread_count, whole_number
 from replicafit.errors import ArgumentError
+from replicafit.linalg import product
 from replicafit.reduce.matrices import as_table, leading_directions
 
 STEPS = 4000
@@ -43,10 +45,9 @@ class Gan:
         enough = size > 4 * len(self.directions)
         draws = self.generator(self.seed, size if enough else CALIBRATION_DRAWS)
         if calibrated:
-            variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(draws.T)))
-            draws = (draws - draws.mean(0)) @ (axes / np.sqrt(variances)) @ axes.T
+            draws = _core.whitened(draws, None)
         replicas = self.directions.shape[1]
-        return 1 / replicas + draws[:size] @ self.directions / np.sqrt(replicas - 1)
+        return 1 / replicas + product(draws[:size], self.directions) / np.sqrt(replicas - 1)
 
 
 def train_gan(

@@ -10,6 +10,7 @@ from replicafit import _core
 from replicafit._typing import Floats, Integers
 from replicafit.arguments import thread_count, whole_number
 from replicafit.errors import ArgumentError
+from replicafit.linalg import product
 
 Objective: TypeAlias = Literal["sigma", "erf"]
 
@@ -140,7 +141,7 @@ def compress(
     if pool is not None:
         if (extra := as_table(pool, "pool's rows")).shape[1] != len(table):
             raise ArgumentError("the pool needs one column for each replica")
-        candidates = np.concatenate([table, extra @ table])
+        candidates = np.concatenate([table, product(extra, table, thread_count(threads))])
     size = check_size("the size", size, 2, len(table), SUBSET_LIMIT)
     request = _request(samples, size, objective, effort, seed)
     chosen = np.array(_core.compress(table, candidates, request, thread_count(threads)))

@@ -9,6 +9,7 @@ from replicafit.ensemble import Ensemble
 from replicafit.error_kinds import Replicas
 from replicafit.errors import ArgumentError
 from replicafit.lhapdf.grids import Grids
+from replicafit.linalg import product
 from replicafit.origin import Faithfulness, Miss
 from replicafit.reduce.sampling import Sampling
 from replicafit.reduce.weights import weighted_moments
@@ -42,7 +43,7 @@ def _compare(parent: Moments, reduced: Moments, place: Callable[[int], str]) -> 
         _miss((reduced[0] - parent[0])[varying] / sigma[varying], lambda i: place(varying[i])),
         _miss(new_sigma[varying] / sigma[varying] - 1, lambda i: place(varying[i])),
         _miss(
-            (new.T @ new - old.T @ old)[first, second],
+            (product(new.T, new) - product(old.T, old))[first, second],
             lambda i: f"{place(some[first[i]])} with {place(some[second[i]])}",
         ),
     ]

@@ -11,6 +11,7 @@ from replicafit.arguments import thread_count
 from replicafit.ensemble import Ensemble
 from replicafit.errors import ArgumentError
 from replicafit.lhapdf.grids import Grids
+from replicafit.linalg import product
 from replicafit.reducible import Ranges
 from replicafit.region import ranges_of
 
@@ -102,7 +103,7 @@ class Sampling:
 
     def _knot_rows(self, grids: Grids) -> Floats:
         values, mixing = grids.table.values.reshape(grids.size, -1), self.parent.mixing
-        return values if mixing is None else mixing @ values
+        return values if mixing is None else product(mixing, values, self.threads)
 
     @cached_property
     def seen(self) -> Floats:

@@ -1,10 +1,11 @@
 //! Reductions of a table of (replicas, points).
 
-use crate::run::run;
-use faer::MatRef;
+use crate::run::{run, zeros};
+use faer::{MatMut, MatRef};
 use ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
+use replicafit_core::error::require;
 use replicafit_core::linalg::view;
 use replicafit_core::reduce::{self, Components, Objective, Search};
 
@@ -26,6 +27,24 @@ fn to_search((size, flavours, effort, seed): Request) -> Search {
         effort,
         seed,
     }
+}
+
+#[pyfunction]
+fn product<'py>(
+    py: Python<'py>,
+    a: Table,
+    b: Table,
+    threads: Option<usize>,
+) -> PyResult<Matrix<'py>> {
+    let (a, b) = (a.as_array(), b.as_array());
+    let result = zeros(py, a.nrows(), b.ncols())?;
+    let mut writable = result.readwrite();
+    let into = MatMut::from_row_major_slice_mut(writable.as_slice_mut()?, a.nrows(), b.ncols());
+    run(py, threads, |control| {
+        require(a.ncols() == b.nrows(), "the matrices do not match")?;
+        reduce::add_blocks(into, [view(a)?, view(b)?], false, control)
+    })?;
+    Ok(result)
 }
 
 #[pyfunction]
@@ -58,17 +77,12 @@ fn vectors_needed(
 }
 
 #[pyfunction]
-fn gaussian_draws(
-    py: Python<'_>,
-    replicas: usize,
-    directions: usize,
-    seed: u64,
-    threads: Option<usize>,
-) -> PyResult<Matrix<'_>> {
-    let draws = run(py, threads, |control| {
-        reduce::gaussian_draws(replicas, directions, seed, control)
+fn whitened<'py>(py: Python<'py>, draws: Table, threads: Option<usize>) -> PyResult<Matrix<'py>> {
+    let draws = draws.as_array();
+    let result = run(py, threads, |control| {
+        reduce::whitened(view(draws)?, control)
     })?;
-    Ok(to_numpy(py, draws.as_ref()))
+    Ok(to_numpy(py, result.as_ref()))
 }
 
 #[pyfunction]
@@ -116,9 +130,10 @@ fn synthesize<'py>(
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(product, module)?)?;
     module.add_function(wrap_pyfunction!(principal_components, module)?)?;
     module.add_function(wrap_pyfunction!(vectors_needed, module)?)?;
-    module.add_function(wrap_pyfunction!(gaussian_draws, module)?)?;
+    module.add_function(wrap_pyfunction!(whitened, module)?)?;
     module.add_function(wrap_pyfunction!(smpdf, module)?)?;
     module.add_function(wrap_pyfunction!(compress, module)?)?;
     module.add_function(wrap_pyfunction!(synthesize, module)?)

@@ -15,7 +15,8 @@ pub fn add_product<T: Real>(into: MatMut<T>, a: MatRef<T>, b: MatRef<T>) {
     matmul(into, Accum::Add, a, b, T::of(1.0), Par::Seq);
 }
 
-fn add_blocks<T: Real>(
+/// `into += a * b`, everywhere or only in the blocks that reach the lower triangle.
+pub fn add_blocks<T: Real>(
     mut into: MatMut<T>,
     [a, b]: [MatRef<T>; 2],
     lower_only: bool,

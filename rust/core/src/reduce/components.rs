@@ -43,11 +43,6 @@ fn centred_basis(columns: MatRef<f64>, control: &Control) -> Result<Mat<f64>> {
     Ok(basis.subcols(1, columns.ncols()).to_owned())
 }
 
-fn normal_matrix(rows: usize, columns: usize, seed: u64, purpose: &str) -> Mat<f64> {
-    let mut stream = stream(seed, 0, purpose, "");
-    Mat::from_fn(rows, columns, |_, _| normal(&mut stream))
-}
-
 fn lower_gram(rows: MatRef<f64>, control: &Control) -> Result<Mat<f64>> {
     let mut gram = Mat::zeros(rows.nrows(), rows.nrows());
     add_gram(gram.as_mut(), rows, control)?;
@@ -78,7 +73,8 @@ impl Components {
             variances.pop();
             (variances, vectors)
         } else {
-            let start = normal_matrix(replicas, width, 0, "components");
+            let mut draws = stream(0, 0, "components", "");
+            let start = Mat::from_fn(replicas, width, |_, _| normal(&mut draws));
             let mut basis = centred_basis(start.as_ref(), control)?;
             for _ in 0..=PASSES {
                 let loadings = product(deviations, basis.as_ref(), control)?;
@@ -126,15 +122,9 @@ pub fn vectors_needed(
     Ok(enough.map(|index| index + 1))
 }
 
-/// Normal numbers, (replicas, directions), adjusted to a mean of exactly zero and a covariance
-/// of exactly one. That takes more replicas than directions.
-pub fn gaussian_draws(
-    replicas: usize,
-    directions: usize,
-    seed: u64,
-    control: &Control,
-) -> Result<Mat<f64>> {
-    require(replicas > directions, "too few replicas")?;
-    let draws = normal_matrix(replicas, directions, seed, "replicas from a Hessian set");
-    Ok(centred_basis(draws.as_ref(), control)? * faer::Scale((replicas as f64 - 1.0).sqrt()))
+/// Random draws, (replicas, directions), mapped linearly to a mean of exactly zero and a covariance
+/// of exactly one. The earlier directions change least.
+pub fn whitened(draws: MatRef<f64>, control: &Control) -> Result<Mat<f64>> {
+    require(draws.nrows() > draws.ncols(), "too few replicas")?;
+    Ok(centred_basis(draws, control)? * faer::Scale((draws.nrows() as f64 - 1.0).sqrt()))
 }

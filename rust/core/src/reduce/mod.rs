@@ -11,7 +11,8 @@ mod standard;
 mod subset;
 mod synthesize;
 
-pub use components::{Components, gaussian_draws, vectors_needed};
+pub use blocked::add_blocks;
+pub use components::{Components, vectors_needed, whitened};
 pub use score::Objective;
 pub use smpdf::smpdf;
 pub use subset::compress;

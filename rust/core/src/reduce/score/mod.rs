@@ -36,8 +36,8 @@ pub struct Balance {
     pub covariance: f64,
 }
 
-const SHAPE_WEIGHT: f32 = 0.2;
-const BIN_WEIGHT: f32 = 0.03;
+const SHAPE_WEIGHT: f32 = 0.6;
+const BIN_WEIGHT: f32 = 0.08;
 /// The error function cannot leave points out.
 const ERF_POINTS: usize = 8192;
 /// The error function divides each term by this quantile of it over this many random subsets.
