@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,16 +19,12 @@ from replicafit.settings import explain
 from replicafit.training import presets
 from replicafit.training.frontier import enclose
 
-
-def K(n, d):
-    return float(os.environ.get(n, d))
-
-
 # The range of a uniform variable of unit variance.
 FEATURE_RANGE = (-(3**0.5), 3**0.5)
 # An input may be taken by its logarithm if it spans this ratio; the values likewise.
 LOG_SPAN = 5.0
 ROUGHNESS_RANGE = (0.05, 100.0)
+RUNG = 1.5
 SEARCHED_WEIGHTS = 700
 LINEAR_WIDTH = 100.0
 
@@ -213,17 +208,13 @@ class Design:
         """Choices one step away."""
         if self.model.layers == ():
             return
-        yield from (self.roughened(choice, factor) for factor in (1.5, 1 / 1.5))
+        yield from (self.roughened(choice, factor) for factor in (RUNG, 1 / RUNG))
         if self.model.layers is None:
             larger = replace(choice, capacity=choice.capacity + 1)
             yield larger if self.function(larger).weights <= SEARCHED_WEIGHTS else None
         for factor in (2.5, 0.4):
             if 0.02 < choice.amplitude * factor < 100:
                 yield replace(choice, amplitude=float(f"{choice.amplitude * factor:.3g}"))
-        # Smoother and larger go together, along a ridge that single steps do not follow.
-        for factor, gain in ((1 / 1.5, 2.5), (1.5, 0.4)) if K("JOINT", 1) else ():
-            if (moved := self.roughened(choice, factor)) and 0.02 < choice.amplitude * gain < 100:
-                yield replace(moved, amplitude=float(f"{choice.amplitude * gain:.3g}"))
         for index, stretch in enumerate(choice.stretch if len(choice.stretch) > 1 else ()):
             for new in (stretch * 2, stretch / 2):
                 changed = (*choice.stretch[:index], new, *choice.stretch[index + 1 :])
@@ -281,7 +272,7 @@ class Design:
             if not function.layers:
                 weight = bias = LINEAR_WIDTH * spread
             elif index == len(function.layers):
-                weight, bias = K("OW", 2) * choice.amplitude * spread / np.sqrt(fan_in), 2 * spread
+                weight, bias = 2 * choice.amplitude * spread / np.sqrt(fan_in), 2 * spread
             elif index > 0:
                 weight, bias = (choice.roughness if self.known else 1.0) / np.sqrt(fan_in), 1.0
             elif choice.activation == "sin":
@@ -290,9 +281,7 @@ class Design:
                 # The units' bends are spread over the data, however sharp they are.
                 weight, bias = (
                     first,
-                    1.0
-                    if self.known
-                    else np.hypot(K("B0", 0.7), K("B1", 1.2) * np.linalg.norm(first)),
+                    1.0 if self.known else np.hypot(0.7, 1.2 * np.linalg.norm(first)),
                 )
             layers.append(np.tile(np.append(np.broadcast_to(weight, fan_in), bias), units))
         width = np.concatenate(layers)
