@@ -95,11 +95,13 @@ def many(source):
 
 
 def reweight(table, replicas="1000"):
-    """The proton fit, reweighted by one more table, against the refit, at that table's points."""
+    """The proton fit, reweighted by one more table, against the refit, at that table's points.
+    Those outside the old data are left out: a refit would change the prior there."""
     old, new, replicas = rf.datasets.proton_f2(), rf.read_data(table), int(replicas)
     before = rf.fit(old, replicas=replicas, seed=1)
+    new = new[~before.predict_data(new).outside]
     refit = rf.fit(rf.combine(old, new), replicas=replicas, seed=2).predict_data(new)
-    print(weighted := before.reweight(new))
+    print(len(new), "points.", weighted := before.reweight(new))
     noise = np.sqrt(1 / weighted.effective_replicas + 1 / replicas)
     for name, ensemble in (("before", before), ("reweighted", weighted.unweight())):
         found = ensemble.predict_data(new)

@@ -146,18 +146,13 @@ def compress(
     sampling = sample_replicas(parent, "compress", scope)
     matrices.check_size("the size", size, 2, len(parent), matrices.SUBSET_LIMIT)
     options: dict[str, Any] = {"objective": objective, "effort": effort, "seed": seed}
-    settings, pool, curves = {"size": size, **options}, None, {}
+    settings, curves = {"size": size, **options}, {}
     if whole_number("gan", gan, 0, SIZE_LIMIT):
         trained = train_gan(sampling.seen, seed=seed, threads=sampling.threads)
-        pool, curves, guarded = trained.mixing(gan), trained.curves, sampling.guarded()
-        # A generated replica that turns negative where no fitted one does is no candidate.
-        guarded = guarded[:, guarded.min(0) >= 0]
-        parts = np.array_split(pool, 1 + gan // 200)
-        pool = np.concatenate([part[(product(part, guarded) >= 0).all(1)] for part in parts])
-        settings |= {"gan": gan, "gan_candidates": len(pool)}
-        pool = pool if len(pool) > 1 else None
+        options |= {"pool": trained.mixing(gan), "guarded": sampling.guarded()}
+        settings["gan"], curves = gan, trained.curves
     samples = _seen(sampling, objective)
-    mixing = matrices.compress(samples, size, pool=pool, threads=sampling.threads, **options)
+    mixing = matrices.compress(samples, size, threads=sampling.threads, **options)
     if generated := int((np.count_nonzero(mixing, axis=1) > 1).sum()):
         text = f"{size} members chosen by annealing, of which a GAN made {generated}."
         reduced = mix(sampling, mixing, Replicas())

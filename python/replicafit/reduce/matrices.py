@@ -117,12 +117,24 @@ def _request(
     return size, flavours, float(effort), whole_number("seed", seed, 0)
 
 
+def _not_negative(pool: Floats, guard: Floats, threads: int | None) -> Floats:
+    """The rows that give no negative value at a point where no replica has one."""
+    if pool.shape[1] != len(guard):
+        raise ArgumentError("the pool needs one column, and the guarded values one row, a replica")
+    guard, parts = (
+        guard.compress(guard.min(0) >= 0, axis=1),
+        np.array_split(pool, 1 + len(pool) // 200),
+    )
+    return np.concatenate([part[(product(part, guard, threads) >= 0).all(1)] for part in parts])
+
+
 def compress(
     samples: ArrayLike,
     size: int,
     *,
     objective: Objective = "sigma",
     pool: ArrayLike | None = None,
+    guarded: ArrayLike | None = None,
     effort: float = 1.0,
     seed: int = 1,
     threads: int | None = None,
@@ -134,13 +146,15 @@ def compress(
             "erf" is pycompressor's score, for samples of shape (replicas, flavours, x).
         pool: The mixing matrix of more candidates, such as `gan` gives. The score still compares
             with `samples` alone.
+        guarded: A row of the pool is no candidate if it is negative where no replica is, among
+            these values, (replicas, ...), or else among the samples.
         effort: Scales the length of the search.
     """
     table = candidates = as_table(samples)
     extra = np.empty((0, len(table)))
     if pool is not None:
-        if (extra := as_table(pool, "pool's rows")).shape[1] != len(table):
-            raise ArgumentError("the pool needs one column for each replica")
+        guard = table if guarded is None else as_table(guarded, "guarded values")
+        extra = _not_negative(as_table(pool, "pool's rows"), guard, thread_count(threads))
         candidates = np.concatenate([table, product(extra, table, thread_count(threads))])
     size = check_size("the size", size, 2, len(table), SUBSET_LIMIT)
     request = _request(samples, size, objective, effort, seed)
