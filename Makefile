@@ -29,6 +29,7 @@ ensembles: .venv/built
 	for card in ensembles/*.yaml; do \
 		$(BIN)/replicafit fit $$card -o $${card%.yaml}.ensemble || exit; \
 	done
+	$(BIN)/replicafit compress ensembles/f2p.ensemble --size 100 -o ensembles/f2p-100.ensemble
 
 benchmarks: .venv/built .venv/extra-benchmarks
 	$(BIN)/python benchmarks/features.py

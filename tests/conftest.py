@@ -1,10 +1,9 @@
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
+import replicafit as rf
 from hypothesis import settings
 from samples import QUICK, wave_data
-
-import replicafit as rf
 
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -1,7 +1,6 @@
 """Small data sets with known truths."""
 
 import numpy as np
-
 import replicafit as rf
 
 QUICK = rf.Model(layers=(5,), activation="tanh")

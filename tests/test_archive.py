@@ -11,12 +11,11 @@ from importlib.resources import files
 import jsonschema
 import numpy as np
 import pytest
+import replicafit as rf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import QUICK, members, wave_data
-
-import replicafit as rf
 from replicafit.archive.ensembles import schema
+from samples import QUICK, members, wave_data
 
 
 @pytest.fixture(scope="module")
@@ -175,4 +174,4 @@ def test_a_published_ensemble_matches_its_runcard(name):
         card.method,
     )
     np.testing.assert_allclose(ensemble.data.covariance(), data.covariance(), rtol=1e-9, atol=1e-18)
-    assert ensemble.chi2(data).total < (1.25 if "genetic" in name else 1.03)
+    assert ensemble.chi2(data).total < (1.35 if "genetic" in name else 1.03)

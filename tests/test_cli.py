@@ -4,10 +4,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from samples import QUICK, members, wave_data
-
 import replicafit as rf
 from replicafit.cli import main
+from samples import QUICK, members, wave_data
 
 CARD = "data: [wave.csv]\nreplicas: 30\nseed: 4\nmodel: {layers: [5], activation: tanh}\n"
 
@@ -53,7 +52,8 @@ def test_shards_merge_and_extend(run, tmp_path):
 def test_tables_and_the_method_on_the_command_line(run, tmp_path):
     assert "seed 7" in run("fit wave.csv --replicas 3 --seed 7 -o a")
     (tmp_path / "short.yaml").write_text(
-        "data: [wave.csv]\nmethod: {name: genetic, e1_cycles: 1e4, e2_cycles: 0, generations: 5, e1_rate: 5e-2}"
+        "data: [wave.csv]\n"
+        "method: {name: genetic, e1_cycles: 1e4, e2_cycles: 0, generations: 5, e1_rate: 5e-2}"
     )
     assert "genetic method" in run("fit short.yaml --replicas 2 --method genetic")
     assert rf.load("short.ensemble").training.plan.settings.method.e1_cycles == 10_000

@@ -2,11 +2,10 @@ import pickle
 
 import numpy as np
 import pytest
+import replicafit as rf
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import wave_data
-
-import replicafit as rf
 
 T, Y = np.arange(4.0), np.array([1.0, 2.0, 3.0, 4.0])
 

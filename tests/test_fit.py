@@ -2,10 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samples import QUICK, SHORT, members, wave, wave_data
-
 import replicafit as rf
 from replicafit.training import engine
+from samples import QUICK, SHORT, members, wave, wave_data
 
 LINEAR = rf.Model(layers=())
 

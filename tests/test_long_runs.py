@@ -12,9 +12,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from samples import QUICK, SHORT, members, wave, wave_data
-
 import replicafit as rf
+from samples import QUICK, SHORT, members, wave, wave_data
 
 # A fit that would take hours; it says when it has a replica, and what it finds after Ctrl-C.
 ENDLESS = """
@@ -43,7 +42,10 @@ def test_a_fit_that_is_killed_20_times_ends_as_an_unbroken_one(tmp_path):
     (tmp_path / "card.yaml").write_text(
         "data: [wave.csv]\nreplicas: 4000\nmodel: {layers: [8, 6], activation: tanh}"
     )
-    program = "from replicafit.training import checkpoint; checkpoint.WRITE_INTERVAL = 0\nfrom replicafit.cli import main; main()"
+    program = (
+        "from replicafit.training import checkpoint; checkpoint.WRITE_INTERVAL = 0\n"
+        "from replicafit.cli import main; main()"
+    )
     command = [sys.executable, "-c", program, "fit", "card.yaml", "--threads", "1", "-o"]
     subprocess.run([*command, "unbroken"], cwd=tmp_path, check=True, capture_output=True)
     rng, folder = random.Random(1), tmp_path / "broken.checkpoint"
@@ -196,6 +198,7 @@ def test_shards_merge_and_ensembles_extend(fitted, tmp_path):
         "fit": fitted,
         "merged": rf.merge(second, first),
         "extended": rf.extend(first, 60),
+        "extended in a shard": rf.merge(first, rf.extend(first, 60, only_new=True)),
     }.items():
         ensemble.save(tmp_path / name)
         assert (tmp_path / name).read_bytes() == (tmp_path / "fit").read_bytes()

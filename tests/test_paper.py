@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from samples import QUICK, SHORT, members, wave_data
-
 import replicafit as rf
+from samples import QUICK, SHORT, members, wave_data
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,8 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from samples import QUICK, SHORT, wave, wave_data
-
 import replicafit as rf
+from samples import QUICK, SHORT, wave, wave_data
 
 
 def test_a_band_draws_the_prediction_and_the_nearby_data():

@@ -2,11 +2,10 @@ import pickle
 
 import numpy as np
 import pytest
-from samples import QUICK, wave_data
-from scipy.integrate import quad_vec
-
 import replicafit as rf
 from replicafit.display import with_error
+from samples import QUICK, wave_data
+from scipy.integrate import quad_vec
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +78,9 @@ def test_derived_quantities_keep_the_correlations(f2p, fitted):
     np.testing.assert_allclose((high / low).error, ratio.std(0, ddof=1))
     np.testing.assert_allclose(np.log(high / low * [1, 2]).members, np.log(ratio * [1, 2]))
     np.testing.assert_allclose(high.apply(lambda a, b: a.max() / b, low).members, ratio.max(1))
+    doubled = low
+    doubled *= 2
+    assert doubled.central == 2 * low.central
     with pytest.raises(rf.ArgumentError, match="different ensembles"):
         low + fitted.predict(t=1)
 

@@ -2,13 +2,12 @@ import math
 
 import numpy as np
 import pytest
-from samples import QUICK, SHORT, structure_function, wave, wave_data
-from scipy import stats
-
 import replicafit as rf
 from replicafit.validation import kde
 from replicafit.validation.closure_statistics import ClosureStatistics
 from replicafit.validation.distribution import _divergences
+from samples import QUICK, SHORT, structure_function, wave, wave_data
+from scipy import stats
 
 
 @pytest.mark.parametrize("true_error", [0.5, 1, 2])

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from replicafit import datasets, lhapdf, reduce
+from replicafit import lhapdf
 from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
 from replicafit.ensemble import Ensemble
@@ -19,12 +19,12 @@ from replicafit.loading import load, published
 from replicafit.methods import GaussNewton, Genetic
 from replicafit.model import Model
 from replicafit.prediction import Prediction
-from replicafit.readers import read_data
 from replicafit.training.fit import FitInterrupted, extend, fit
 from replicafit.training.merge import merge
 
 if TYPE_CHECKING:
-    from replicafit import export, paper, plots, validation
+    from replicafit import datasets, export, paper, plots, reduce, validation
+    from replicafit.readers import read_data
     from replicafit.report import write_report
     from replicafit.runcard import Runcard
     from replicafit.validation import (
@@ -37,9 +37,13 @@ if TYPE_CHECKING:
         self_correlation,
     )
 
-# These need pandas or Matplotlib, which take longer to import than a prediction takes.
-_LAZY_MODULES = ("export", "paper", "plots", "validation")
-_LAZY_NAMES = {"Runcard": "runcard", "write_report": "report"} | dict.fromkeys(
+# Loading an ensemble and predicting needs none of these, and they take longer to import.
+_LAZY_MODULES = ("datasets", "export", "paper", "plots", "reduce", "validation")
+_LAZY_NAMES = {
+    "Runcard": "runcard",
+    "read_data": "readers",
+    "write_report": "report",
+} | dict.fromkeys(
     (
         "bootstrap",
         "closure_test",

@@ -142,6 +142,8 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
         return self.derived("derived", np.array(rows, dtype=float), outside)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        if options.get("out", [None])[0] is self:
+            del options["out"]  # So `p *= 2` makes a new prediction, as it would a new number.
         if method != "__call__" or options or ufunc.nout != 1 or ufunc.signature:
             return NotImplemented
         parts = [self._relative(part) for part in operands if isinstance(part, Prediction)]

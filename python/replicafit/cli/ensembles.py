@@ -78,6 +78,7 @@ def extend(
     source: Source,
     replicas: Annotated[str, typer.Option(help="The total N, or FIRST-LAST.")],
     output: Output,
+    only_new: Annotated[bool, typer.Option("--only-new", help="Write a shard for merge.")] = False,
     threads: Threads = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -85,7 +86,11 @@ def extend(
     check_output(output, source)
     with connect(scheduler) as client:
         ensemble = rf.extend(
-            rf.load(source), parse_replicas(replicas), threads=threads, executor=client
+            rf.load(source),
+            parse_replicas(replicas),
+            only_new=only_new,
+            threads=threads,
+            executor=client,
         )
     ensemble.save(output)
     print(ensemble, f"Saved to {output}", sep="\n\n")

@@ -17,6 +17,7 @@ from replicafit.training.design import RUNG, Choice, Design, with_frontier
 from replicafit.training.gauss_newton import Problem, thinned
 from replicafit.training.pilots import Trial, mean_output, retraining_limit, run_pilots
 from replicafit.training.plan import FitSettings, Plan, Prior
+from replicafit.training.presets import FAINT_FUNCTIONS, PRESET_ROUGHNESS
 
 Steps: TypeAlias = Callable[[Choice], Iterable[Choice | None]]
 
@@ -25,8 +26,6 @@ SEARCH_POINTS, DENSE_SEARCH_POINTS = 2000, 500
 FIRST_ROUGHNESSES = (1, 0.4, 2.5, 6, 15)
 # A step must gain this much in score, or it is taken for the pilots' noise.
 LEAST_GAIN = 1.0
-# Past this a preset network mostly adds scatter between its minima, so it takes a bad fit.
-PRESET_ROUGHNESS = 1.5
 
 
 @dataclass
@@ -135,9 +134,9 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
     search = search.after(best, data)
     best = search.trial(choices)
     for index, design in enumerate(designs):
-        if design.known:
+        if design.known and design.name not in FAINT_FUNCTIONS:
             best = search.settle_roughness(best, index)
-        elif sample is not data:
+        elif not design.known and sample is not data:
             best = search.climb(best, index, design.finer)  # More data can only show more.
 
     t0, functions = _t0(best, data), tuple(with_frontier(f, data) for f in best.functions)

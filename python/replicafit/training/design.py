@@ -209,8 +209,12 @@ class Design:
         if self.model.activation or self.model.layers == ():
             families = [(self.model.activation or "tanh", True)]
         stretch = (1.0,) * len(features)
+        faint = self.known and self.name in presets.FAINT_FUNCTIONS
+        roughness = presets.PRESET_ROUGHNESS if faint else 1.0
         return [
-            Choice(features, link, activation, enveloped, deep, stretch=stretch)
+            Choice(
+                features, link, activation, enveloped, deep, roughness=roughness, stretch=stretch
+            )
             for link, enveloped in self.outputs()
             for activation, deep in families
         ]

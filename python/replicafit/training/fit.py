@@ -153,13 +153,20 @@ def extend(
     ensemble: Ensemble,
     replicas: ReplicaChoice,
     *,
+    only_new: bool = False,
     threads: int | None = None,
     executor: AnyExecutor | None = None,
     progress: bool | None = None,
 ) -> Ensemble:
-    """Add those of `replicas` that the ensemble lacks: `extend(ensemble, 2000)` has 1 to 2000."""
+    """Add those of `replicas` that the ensemble lacks: `extend(ensemble, 2000)` has 1 to 2000.
+
+    With `only_new`, the result is a shard of the added replicas alone, for `merge`.
+    """
     training = ensemble.fitted()
-    numbers = sorted({*replica_numbers(replicas), *training.numbers.tolist()})
+    asked, held = set(replica_numbers(replicas)), set(training.numbers.tolist())
+    numbers = sorted(asked - held if only_new else asked | held)
+    if not numbers:
+        raise ArgumentError("the ensemble has all of these replicas already")
     check_executor(executor)
     with progress_bar(progress, "training", len(numbers), "replica") as bar:
         finished = engine.scatter(ensemble)

@@ -18,7 +18,7 @@ PILOTS = 4
 PILOT_SEED = 2**64 - 1
 # What each determined parameter costs in chi2. Mallows' rule, 2, gives the smallest miss but
 # errors that are too large; this value makes bias and variance equal in closure tests.
-PARAMETER_PRICE = 2.5
+PARAMETER_PRICE = 2.3
 # Small prices that break ties toward a smaller network, and one that trains reliably.
 WEIGHT_PRICE, STUCK_PRICE = 0.02, 5.0
 

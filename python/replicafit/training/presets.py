@@ -10,6 +10,11 @@ from replicafit.networks import Range
 Z_MASS_SQUARED = 8315.2
 DIS_INPUTS = {"x", "Q2"}
 DIS_DOMAIN = (Range(input="x", above=0, up_to=1), Range(input="Q2", above=0))
+# Past this a preset network mostly adds scatter between its minima, so it takes a bad fit.
+PRESET_ROUGHNESS = 1.5
+# The data see these in a corner only. They would choose a smooth prior, and with it errors that
+# are too small everywhere else, so these keep PRESET_ROUGHNESS.
+FAINT_FUNCTIONS = ("FL", "xF3")
 
 
 def _structure_function(layers: tuple[int, ...], prefactor: str, positive: bool) -> Model:

@@ -25,7 +25,10 @@ pub(super) enum Factor {
         variances: Vec<f64>,
     },
     /// The Cholesky factor, and its inverse once a trainer has asked for it.
-    Dense { lower: Mat<f64>, inverse: OnceLock<Mat<f64>> },
+    Dense {
+        lower: Mat<f64>,
+        inverse: OnceLock<Mat<f64>>,
+    },
 }
 
 pub(super) struct Block {
@@ -132,7 +135,10 @@ impl Block {
         }
         Ok(Self {
             points,
-            factor: Factor::Dense { lower, inverse: OnceLock::new() },
+            factor: Factor::Dense {
+                lower,
+                inverse: OnceLock::new(),
+            },
         })
     }
 

@@ -43,7 +43,7 @@ impl<S: Simd, T: Real> Metric<S, T> {
         for dense in [false, true] {
             low_rank_tiles = slots.len() / lanes;
             for block in &covariance.blocks {
-                                let (columns, softness, strong) = match (&block.factor, dense) {
+                let (columns, softness, strong) = match (&block.factor, dense) {
                     (Factor::LowRank { modes, variances }, false) => {
                         let above = |limit: f64| variances.partition_point(|&v| v > limit);
                         let kept = &variances[..above(ignored)];

@@ -1,0 +1,276 @@
+"""Every public feature through Python and the command line, small and large, beside a baseline.
+
+    OPENBLAS_NUM_THREADS=1 python benchmarks/features.py [WORD]
+
+It prints the table of docs/performance.md; WORD picks the rows that contain it. Times are wall
+times on all cores. The trainers' and the LHAPDF reader's peers have scripts of their own.
+"""
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import replicafit as rf
+from scipy.linalg import cho_factor, cho_solve
+from timing import best_time, process
+
+rng = np.random.default_rng(0)
+f2p, world = rf.load("f2p"), rf.datasets.proton_f2()
+SHORT = rf.Genetic(e1_cycles=10**6, e2_cycles=4 * 10**6, generations=1000)
+
+
+def curve(t):
+    return 1 / (1 + (t - 1.5) ** 2) + 0.2 * np.sin(3 * t)
+
+
+@cache
+def table(points, sources=200):
+    t = rng.uniform(0, 4, points)
+    shifts = {f"s{k}": 0.003 * np.cos(k * t + k) / (1 + k / 20) for k in range(sources)}
+    exact = rf.Dataset({"t": t}, curve(t), 0.05, shifts)
+    return exact.with_values(exact.replicas(1)[0])
+
+
+@cache
+def csv(points):
+    table(points).to_csv(name := f"table{points}.csv")
+    return name
+
+
+@cache
+def dense(points):
+    t = np.linspace(0, 4, points)
+    exact = rf.Dataset(
+        {"t": t}, curve(t), covariance=0.05**2 * np.exp(-100 * np.abs(t - t[:, None]))
+    )
+    return exact.with_values(exact.replicas(1)[0])
+
+
+@cache
+def grid(points):
+    return {"x": 10 ** rng.uniform(-5, -0.1, points), "Q2": 10 ** rng.uniform(0, 3, points)}
+
+
+def numpy_predict(points):
+    (function,), (rows,) = f2p.basis.spec.functions, f2p.basis.parameters
+    features, planes = function.feature_values(points), function.frontier()
+    moments = []
+    for start in range(0, len(features), 64):
+        nodes, weights = features[start : start + 64].T, rows
+        past = np.maximum(planes[:, :-1] @ nodes + planes[:, -1:], 0)
+        for fan_in, units in function.shapes:
+            layer, weights = np.hsplit(weights, [units * (fan_in + 1)])
+            layer = layer.reshape(len(rows), units, -1)
+            nodes = layer[..., :-1] @ nodes + layer[..., -1:]
+            nodes = np.tanh(nodes) if units > 1 else nodes[:, 0]
+        values = np.logaddexp(0, nodes + weights @ (past**2 / (1 + past)))
+        moments.append((values.mean(0), values.std(0, ddof=1)))
+    return np.hstack(moments) * function.factors(points)
+
+
+def numpy_replicas(data, count):
+    noise = rng.normal(size=(count, len(data))) * data.uncorrelated
+    return data.values + noise + rng.normal(size=(count, len(data.sources))) @ data.shifts().T
+
+
+def numpy_chi2():
+    residual = numpy_predict(world.inputs)[0] - world.values
+    return residual @ cho_solve(cho_factor(world.covariance()), residual)
+
+
+def numpy_hessian(samples):
+    return np.linalg.svd((samples - samples.mean(0)) / samples.std(0), full_matrices=False)
+
+
+def numpy_load():
+    with np.load("f2p.ensemble") as archive:
+        return dict(archive)
+
+
+def python(code):
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def picture(ax):
+    ax.figure.savefig(io.BytesIO(), format="png")
+    plt.close("all")
+
+
+class Row(NamedTuple):
+    job: str
+    call: Callable
+    command: str | None = None
+    baseline: tuple[str, Callable] | None = None
+
+
+def rows():
+    past, future = world[world.experiment != "HERA"], world["HERA"]
+    samples, arrays = f2p.predict(grid(4000)).members, numpy_load()
+    bare = "import numpy, pydantic"
+    yield Row(
+        "Start, load `f2p`, predict one point",
+        lambda: python("import replicafit as rf; rf.load('f2p').predict(x=0.1, Q2=10).error"),
+        "predict f2p x=0.1 Q2=10",
+        (f"`{bare}`", lambda: python(bare)),
+    )
+    yield Row(
+        "Load `f2p`",
+        lambda: rf.load("f2p"),
+        "info f2p",
+        ("`numpy.load`, with no checks", numpy_load),
+    )
+    yield Row(
+        "Save `f2p`",
+        lambda: f2p.save("copy"),
+        None,
+        ("`numpy.savez`, with no sync", lambda: np.savez("copy", **arrays)),
+    )
+    for n in (1500, 150_000):
+        csv(n)
+        yield Row(
+            f"Read a CSV of {n:,} x 200 sources",
+            lambda n=n: rf.read_data(csv(n)),
+            None,
+            (
+                "pandas, with exact digits",
+                lambda n=n: pd.read_csv(csv(n), float_precision="round_trip"),
+            ),
+        )
+    yield Row(
+        "Sample 1,000 replicas of the proton data",
+        lambda: world.replicas(1000),
+        None,
+        ("NumPy", lambda: numpy_replicas(world, 1000)),
+    )
+    yield Row(
+        "Sample 200 replicas of 150,000 x 200",
+        lambda: table(150_000).replicas(200),
+        None,
+        ("NumPy", lambda: numpy_replicas(table(150_000), 200)),
+    )
+    yield Row("Fit the proton data, 1,000 replicas", lambda: rf.fit(world), "fit -o fit.ensemble")
+    for layers in ((20,), (16, 12, 8)):
+        yield Row(
+            f"Fit it with layers {layers}, 100 replicas",
+            lambda layers=layers: rf.fit(world, 100, model=rf.Model(layers=layers)),
+        )
+    yield Row(
+        "Fit the cross sections, 100 replicas",
+        lambda: rf.fit(rf.datasets.proton_cross_sections(), 100),
+    )
+    yield Row("Fit 30 points, 1,000 replicas", lambda: rf.fit(table(30, 2)))
+    for n in (1500, 15_000, 150_000):
+        yield Row(
+            f"Fit {n:,} x 200 sources, 100 replicas",
+            lambda n=n: rf.fit(table(n), 100),
+            f"fit {csv(n)} --replicas 100 -o fit.ensemble",
+        )
+    dense(5000)
+    yield Row(
+        "Fit 5,000 points with a dense matrix, 100 replicas", lambda: rf.fit(dense(5000), 100)
+    )
+    for layers in ((5, 3), (8, 4)):
+        yield Row(
+            f"Genetic fit with layers {layers}, 1/50 of the schedule, 128 replicas",
+            lambda layers=layers: rf.fit(world, 128, method=SHORT, model=rf.Model(layers=layers)),
+        )
+    for n in (1, 10_000, 1_000_000):
+        baseline = ("NumPy", lambda n=n: numpy_predict(grid(n))) if n < 10**6 else None
+        pd.DataFrame(grid(n)).to_csv(f"points{n}.csv", index=False)
+        yield Row(
+            f"Predict {n:,} points x 1,000 members",
+            lambda n=n: f2p.predict(grid(n)).error,
+            f"predict f2p --points points{n}.csv -o out.csv",
+            baseline,
+        )
+    yield Row(
+        "Chi2 on the proton data", lambda: f2p.chi2(world).total, None, ("NumPy, dense", numpy_chi2)
+    )
+    yield Row("Estimators: Table 2", lambda: rf.paper.table2(world))
+    yield Row("Estimators: Table 6", lambda: rf.paper.table6(f2p))
+    yield Row(
+        "A moment at 10 values of Q2",
+        lambda: f2p.integral("x", x=(1e-3, 1), Q2=np.geomspace(2, 90, 10)),
+    )
+    yield Row(
+        "Closure test, 25 x 45",
+        lambda: repr(rf.closure_test(world, f2p.member(250))),
+        "closure --truth f2p --member 250",
+    )
+    yield Row("Future test on HERA", lambda: repr(rf.future_test(past, future)))
+    yield Row("Gaussianity at 200 points", lambda: rf.gaussianity(f2p))
+    yield Row(
+        "Hessian matrix of 1,000 x 4,000 values",
+        lambda: rf.reduce.hessian(samples, 100),
+        None,
+        ("NumPy's SVD", lambda: numpy_hessian(samples)),
+    )
+    yield Row(
+        "Hessian form of `f2p`, with its report", f2p.to_hessian, "hessian f2p -o out.ensemble"
+    )
+    yield Row(
+        "Compress `f2p` to 100",
+        lambda: f2p.compress(100),
+        "compress f2p --size 100 -o out.ensemble",
+    )
+    yield Row(
+        "Synthesize 50 of `f2p`",
+        lambda: f2p.synthesize(50),
+        "compress f2p --size 50 --synthesize -o out.ensemble",
+    )
+    yield Row(
+        "Export `f2p` as C", lambda: rf.export.to_c(f2p, "out.c"), "export f2p --to c -o out.c"
+    )
+    folders = map("set{}".format, range(99))
+    yield Row(
+        "Export `f2p` as LHAPDF",
+        lambda: rf.lhapdf.write(f2p, next(folders)),
+        "export f2p --to lhapdf -o whole",
+    )
+    yield Row(
+        "Plot a band with its data",
+        lambda: picture(rf.plots.band(f2p, Q2=[3.5, 90])),
+        None,
+        ("an empty log plot", lambda: picture(plt.semilogx([1e-6, 1], [0, 1])[0].axes)),
+    )
+    yield Row(
+        "HTML report on `f2p`", lambda: rf.write_report(f2p, "out.html"), "report f2p -o out.html"
+    )
+
+
+def seconds(time):
+    return (
+        f"{time:.2g} s"
+        if 1 <= time < 10
+        else f"{time:.0f} s"
+        if time >= 10
+        else f"{time * 1e3:.3g} ms"
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", rf.ReplicafitWarning)
+    print("| Job | Python | Command line | Baseline | Baseline / ours |\n" + "| --- " * 5 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        f2p.save("f2p.ensemble")
+        for job, call, line, baseline in rows():
+            if sys.argv[1:] and sys.argv[1] not in job:
+                continue
+            ours, cells = best_time(call), ["", "", ""]
+            if line:
+                wall, megabytes = process(sys.executable, "-m", "replicafit", *line.split())
+                cells[0] = f"{seconds(wall)}, {megabytes:.0f} MB"
+            if baseline:
+                theirs = best_time(baseline[1])
+                cells[1:] = f"{baseline[0]}: {seconds(theirs)}", f"{theirs / ours:.2g}"
+            print("|", " | ".join([job, seconds(ours), *cells]), "|", flush=True)
