@@ -75,6 +75,16 @@ def test_a_shortened_schedule_fits_the_proton_and_vanishes_at_x_1(world):
     assert "4-5-3-1 sigmoid" in ensemble.basis.describe()
 
 
+def test_multiplicative_errors_with_a_shape_do_not_bias_the_genetic_fit():
+    """Scaled by the measured values, this source would pull the fit far down."""
+    t = np.linspace(0, 1, 60)
+    y = 1 + 0.05 * np.random.default_rng(0).normal(size=60)
+    data = rf.Dataset({"t": t}, y, 0.05, normalisation={"shape": 0.1 * y * (0.9 + 0.2 * t)})
+    method = rf.Genetic(**dict(SHORT) | {"generations": 3000})
+    ensemble = rf.fit(data, 8, method=method, model=rf.Model(layers=()), fluctuate=False)
+    assert ensemble.predict(t=0.5).central == pytest.approx(1, abs=0.08)
+
+
 def test_tables_3_and_4():
     data = wave_data()
     table = rf.paper.table3(data, SHORT)

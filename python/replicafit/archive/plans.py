@@ -108,8 +108,9 @@ def decode(spec: PlanSpec, arrays: Mapping[str, Array]) -> Plan:
         raise ValueError("the networks do not match the data")
     if (prior is not None) != isinstance(spec.settings.method, GaussNewton):
         raise ValueError("the prior does not match the method")
+    t0 = expect(arrays, "data_t0", "<f8", len(data)) if prior or "data_t0" in arrays else None
     if prior is None:
-        return Plan(data, spec.settings, spec.networks)
+        return Plan(data, spec.settings, spec.networks, t0=t0)
     weights = sum(function.weights for function in functions)
     if (len(prior.mean), len(prior.width), len(prior.frontier)) != (
         weights,
@@ -117,6 +118,4 @@ def decode(spec: PlanSpec, arrays: Mapping[str, Array]) -> Plan:
         len(functions),
     ):
         raise ValueError("the prior does not match the networks")
-    return Plan(
-        data, spec.settings, spec.networks, prior, expect(arrays, "data_t0", "<f8", len(data))
-    )
+    return Plan(data, spec.settings, spec.networks, prior, t0)

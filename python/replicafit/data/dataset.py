@@ -246,9 +246,12 @@ class Dataset(Displayed):
             [(b.points.tolist(), b.matrix) for b in self.contents.dense],
         )
 
-    def sampler(self, t0: Floats | None = None) -> _core.Sampler:
-        """Draws by eq. (9) or, given `t0`, with all errors added."""
-        apart = self.overall if t0 is None else np.zeros(len(self.sources), bool)
+    def sampler(self, t0: Floats | None = None, *, additive: bool = False) -> _core.Sampler:
+        """Draws by eq. (9), or with the overall normalisations added like any other source.
+
+        The multiplicative sources that are added scale with `t0`, if it is given.
+        """
+        apart = self.overall & (not additive)
         sources = np.array(self.sources, dtype=object)
         names, indices = np.unique(self.experiment, return_inverse=True)
         order = np.array([self.experiments.index(name) for name in names])

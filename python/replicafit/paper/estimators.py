@@ -1,11 +1,13 @@
 """The statistical estimators of the paper's appendix."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Floats
+from replicafit._typing import Flags, Floats
 from replicafit.data import Dataset
 from replicafit.errors import ArgumentError
 
@@ -78,19 +80,28 @@ def compare_with_data(data: Dataset, members: Floats) -> dict[str, dict[str, flo
     }
 
 
-def e2(data: Dataset, residuals: Floats) -> float:
-    """Eq. (11), averaged over the rows."""
-    return float(np.mean((residuals / data.own_errors) ** 2))
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The whole of a data set or one experiment. Residuals are given at all the set's points."""
+
+    name: str
+    data: Dataset
+    at: Flags
+    t0: Floats | None
+
+    def e2(self, residuals: Floats) -> float:
+        """Eq. (11), averaged over the rows."""
+        return float(np.mean((residuals[..., self.at] / self.data.own_errors) ** 2))
+
+    @cached_property
+    def _covariance(self) -> _core.Covariance:
+        return self.data.factorise(None if self.t0 is None else self.t0[self.at], overall=False)
+
+    def e3(self, residuals: Floats) -> float:
+        """Eq. (12), averaged over the rows, which are already divided by their normalisations."""
+        return float(np.mean(self._covariance.whiten(np.atleast_2d(residuals)[:, self.at]) ** 2))
 
 
-def e3(data: Dataset, residuals: Floats) -> float:
-    """Eq. (12), averaged over the rows, which are already divided by their normalisations."""
-    return float(np.mean(data.factorise(overall=False).whiten(np.atleast_2d(residuals)) ** 2))
-
-
-def parts(data: Dataset) -> list[tuple[str, Dataset, slice | np.ndarray]]:
-    """The whole of the data and each experiment: its name, its data and its points."""
-    return [
-        ("total", data, slice(None)),
-        *((e, data[e], data.experiment == e) for e in data.experiments),
-    ]
+def parts(data: Dataset, t0: Floats | None) -> list[Part]:
+    experiments = (Part(name, data[name], data.experiment == name, t0) for name in data.experiments)
+    return [Part("total", data, np.ones(len(data), bool), t0), *experiments]

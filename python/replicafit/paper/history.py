@@ -9,7 +9,7 @@ from replicafit._typing import Floats
 from replicafit.ensemble import Ensemble
 from replicafit.errors import ArgumentError
 from replicafit.methods import Genetic
-from replicafit.paper.estimators import e2, e3, parts
+from replicafit.paper.estimators import parts
 from replicafit.training import engine
 
 
@@ -46,10 +46,11 @@ def history(ensemble: Ensemble) -> pd.DataFrame:
         marks.append((epoch, count))
         members.append(earlier.predict_data(data).members)
     rows = []
-    for name, part, at in parts(data):
-        chi2 = np.mean(part.whiten([m[:, at].mean(0) - part.values for m in members]) ** 2, axis=1)
-        for (epoch, count), values, centre in zip(marks, members, chi2, strict=True):
-            residuals = (values - targets)[:, at]
-            errors = e2(part, residuals), e3(part, residuals / factors[:, at])
-            rows.append((name, epoch, count, centre, *errors, values[:, at].std(0).mean()))
+    for part in parts(data, ensemble.fitted().plan.t0):
+        centres = part.data.whiten([(m.mean(0) - data.values)[part.at] for m in members])
+        for mark, values, centre in zip(marks, members, centres, strict=True):
+            errors = part.e2(values - targets), part.e3((values - targets) / factors)
+            rows.append(
+                (part.name, *mark, np.mean(centre**2), *errors, values.std(0)[part.at].mean())
+            )
     return pd.DataFrame(rows, columns=["experiment", "epoch", "count", "chi2", "E2", "E3", "sigma"])

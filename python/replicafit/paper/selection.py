@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from replicafit.data import Dataset
-from replicafit.paper.estimators import e3
+from replicafit.paper.estimators import parts
 from replicafit.training.fit import fit
 
 
@@ -17,12 +17,13 @@ def select_experiments(data: Dataset, least_gain: float = 0.01, **options: Any) 
     options go to `fit`, which by default trains 8 networks on the central data.
     """
     options = {"replicas": 8, "fluctuate": False, "progress": False, **options}
+    whole = parts(data, None)[0]
     chosen: list[str] = []
     rows: list[tuple[str, float, bool]] = []
 
     def error_with(experiment: str) -> float:
         ensemble = fit(data[[*chosen, experiment]], **options)
-        return e3(data, ensemble.predict_data(data).central - data.values)
+        return whole.e3(ensemble.predict_data(data).central - data.values)
 
     while len(chosen) < len(data.experiments):
         error, best = min((error_with(e), e) for e in data.experiments if e not in chosen)

@@ -10,7 +10,7 @@ from replicafit._typing import Floats
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
 from replicafit.methods import GaussNewton, Genetic
-from replicafit.paper.estimators import compare_with_data, e2, e3, parts
+from replicafit.paper.estimators import compare_with_data, parts
 from replicafit.paper.history import normalisations, snapshots
 from replicafit.training.fit import fit
 
@@ -29,11 +29,9 @@ def table2(
 
 
 def _errors(data: Dataset, ensemble: Ensemble) -> pd.DataFrame:
-    residuals = ensemble.predict_data(data).members - data.values
-    rows = {
-        name: (e2(part, residuals[:, at]), e3(part, residuals[:, at]))
-        for name, part, at in parts(data)
-    }
+    prediction = ensemble.predict_data(data)
+    residuals = prediction.members - data.values
+    rows = {p.name: (p.e2(residuals), p.e3(residuals)) for p in parts(data, prediction.central)}
     return pd.DataFrame.from_dict(rows, orient="index", columns=["E2", "E3"])
 
 
@@ -77,13 +75,13 @@ def _network_estimators(ensemble: Ensemble) -> pd.DataFrame:
     to_replicas = (members - ensemble.fitted().data_replicas()) / factors
     to_data = members / factors - data.values
     columns = compare_with_data(data, members)
-    for name, part, at in parts(data):
-        mean_error = e3(part, to_replicas[:, at])
-        columns[name] = {
-            "chi2": chi2.total if part is data else chi2.by_experiment[name],
+    for part in parts(data, ensemble.fitted().plan.t0):
+        mean_error = part.e3(to_replicas)
+        columns[part.name] = {
+            "chi2": chi2.total if part.data is data else chi2.by_experiment[part.name],
             "<E>": mean_error,
-            "R": e3(part, to_data[:, at]) / mean_error,
-        } | columns[name]
+            "R": part.e3(to_data) / mean_error,
+        } | columns[part.name]
     return pd.DataFrame(columns)
 
 

@@ -19,7 +19,7 @@ from replicafit.training.record import Training
 
 def make_plan(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
     if isinstance(settings.method, Genetic):
-        return genetic.make_plan(data, settings)
+        return genetic.make_plan(data, settings, threads)
     return calibrate(data, settings, threads)
 
 

@@ -33,7 +33,7 @@ class Problem:
 
     @cached_property
     def sampler(self) -> _core.Sampler:
-        return self.data.sampler(self.t0)
+        return self.data.sampler(self.t0, additive=True)
 
     @cached_property
     def covariance(self) -> _core.Covariance:

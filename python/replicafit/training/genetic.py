@@ -8,10 +8,11 @@ from replicafit import _core
 from replicafit._typing import Floats, Train
 from replicafit.data import Dataset, combine
 from replicafit.errors import ArgumentError
-from replicafit.methods import Genetic
+from replicafit.methods import GaussNewton, Genetic
 from replicafit.model import Model, parse_feature
 from replicafit.networks import Function, NetworksSpec
 from replicafit.training import presets
+from replicafit.training.calibration import calibrate
 from replicafit.training.design import (
     Design,
     make_function,
@@ -61,11 +62,21 @@ def _function(data: Dataset, name: str, model: Model) -> Function:
     return with_frontier(make_function(data, **fields), data)
 
 
-def make_plan(data: Dataset, settings: FitSettings) -> Plan:
+def _t0(data: Dataset, settings: FitSettings, threads: int | None) -> Floats | None:
+    """The paper's rescaling keeps overall normalisations from biasing the fit, but knows no other
+    multiplicative errors. Those scale with the default method's pilots, or they would bias it."""
+    if not (data.contents.multiplicative & ~data.overall).any():
+        return None
+    default = {"method": GaussNewton(), "model": presets.models_by_function(data, None)}
+    return calibrate(data, settings.model_copy(update=default), threads).t0
+
+
+def make_plan(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
     data.factorise()
     data.contents.refuse(data.own_errors == 0, "the paper's method needs an uncorrelated error")
     functions = tuple(_function(data, name, model) for name, model in settings.model.items())
-    return Plan(data, settings, NetworksSpec(inputs=tuple(data.inputs), functions=functions))
+    networks = NetworksSpec(inputs=tuple(data.inputs), functions=functions)
+    return Plan(data, settings, networks, t0=_t0(data, settings, threads))
 
 
 def _with_artificial_points(plan: Plan) -> Dataset:
@@ -122,12 +133,16 @@ def prepare(plan: Plan) -> Train:
     minimised = (
         data if method.objective == "E3" else Dataset(data.inputs, data.values, data.own_errors)
     )
-    experiments = [plan.data[name].factorise(overall=False) for name in plan.data.experiments]
+    t0 = data.values.copy()
+    if plan.t0 is not None:
+        t0[: len(plan.data)] = plan.t0
+    masks = (data.experiment == name for name in plan.data.experiments)
+    experiments = [data[mask].factorise(t0[mask], overall=False) for mask in masks]
     return partial(
         _core.train_genetic,
-        plan.data.sampler(),
+        plan.sampler(),
         at_data,
-        (minimised.factorise(overall=False), experiments),
+        (minimised.factorise(t0, overall=False), experiments),
         (unit, np.concatenate([_origin(plan, function) for function in functions]).tolist()),
         schedule,
         plan.settings.seeds,

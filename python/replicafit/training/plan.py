@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from replicafit import _core
 from replicafit._typing import Floats
 from replicafit.data import Dataset
-from replicafit.methods import Method
+from replicafit.methods import GaussNewton, Method
 from replicafit.model import Model
 from replicafit.networks import NetworksSpec
 from replicafit.settings import Spec
@@ -51,6 +52,9 @@ class Plan:
     prior: Prior | None = None
     t0: Floats | None = None
     """The prediction with which multiplicative errors scale."""
+
+    def sampler(self) -> _core.Sampler:
+        return self.data.sampler(self.t0, additive=isinstance(self.settings.method, GaussNewton))
 
     def conflict(self, data: Dataset, settings: FitSettings) -> str | None:
         """What keeps this plan's replicas from standing beside those of another fit."""

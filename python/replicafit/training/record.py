@@ -52,7 +52,7 @@ class Training:
     def data_replicas(self) -> Floats:
         """The data that each replica was trained on, (replicas, points)."""
         plan = self.plan
-        return plan.data.sampler(plan.t0).draw(plan.settings.seeds[0], self.numbers.tolist())
+        return plan.sampler().draw(plan.settings.seeds[0], self.numbers.tolist())
 
     def table(self) -> pd.DataFrame:
         """One row for each replica. Its chi2 is not divided by the number of points."""

@@ -44,7 +44,7 @@ class Universe:
     def run(self, task: tuple[int, int | None]) -> Run:
         number, threads = task
         seeds = np.random.SeedSequence([self.settings.seed, number]).generate_state(2).tolist()
-        sampler = self.truth.sampler(self.truth.values)
+        sampler = self.truth.sampler(additive=True)
         values = sampler.draw(seeds[0] if self.level else None, [1])[0] + self.offsets
         data = self.truth.with_values(values).with_errors_scaled(self.error_scale)[~self.held_out]
         changes = {"seed": seeds[1], "training_seed": seeds[1], "fluctuate": self.level == 2}

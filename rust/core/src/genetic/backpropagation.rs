@@ -67,9 +67,7 @@ fn learn<S: Simd, const N: usize>(
         let mut shortfall = card[width - 2];
         for shape in shapes {
             let (values, deltas) = (&mut values[node..], &mut deltas[node..]);
-            for k in 0..shape.features() {
-                values[k] = card[field + k];
-            }
+            values[..shape.features()].copy_from_slice(&card[field..][..shape.features()]);
             let coefficient = card[field + shape.features()];
             let (output, slope) =
                 shape

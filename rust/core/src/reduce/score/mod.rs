@@ -31,7 +31,8 @@ pub enum Objective {
 pub struct Balance {
     /// The score looks at a random choice of this many points, if there are more.
     pub points: usize,
-    /// Weights of mean squared errors, against 1 for the mean.
+    /// Weights of mean squared errors, beside the fixed ones of the shape and the bins.
+    pub mean: f32,
     pub sigma: f32,
     pub covariance: f64,
 }
@@ -90,7 +91,7 @@ impl Score {
         let mut pointwise = Pointwise::new(simd, &prior);
         let pairs = match search.objective {
             Objective::Sigma => {
-                weigh_in_sigmas(&mut pointwise, &prior, points.len(), balance.sigma, control)?;
+                weigh_in_sigmas(&mut pointwise, &prior, points.len(), balance, control)?;
                 Pairs::Covariance(balance.covariance / (points.len() as f64).powi(2))
             }
             Objective::Erf { flavours } => {
@@ -115,7 +116,7 @@ fn weigh_in_sigmas(
     pointwise: &mut Pointwise,
     prior: &Rows,
     points: usize,
-    sigma_weight: f32,
+    balance: Balance,
     control: &Control,
 ) -> Result<()> {
     let mut scatter = vec![[0.0; ESTIMATORS]; points];
@@ -133,8 +134,8 @@ fn weigh_in_sigmas(
     for (point, scatter) in scatter.iter().enumerate() {
         for k in 0..ESTIMATORS {
             let weight = match k {
-                0 => 1.0,
-                1 => sigma_weight,
+                0 => balance.mean,
+                1 => balance.sigma,
                 2 => SHAPE_WEIGHT / scatter[k].max(6.0),
                 3 => SHAPE_WEIGHT / scatter[k].max(24.0),
                 _ => BIN_WEIGHT / scatter[k].max(0.02),

@@ -21,6 +21,7 @@ use rayon::prelude::*;
 const CANDIDATES: usize = 4000;
 pub(super) const BALANCE: Balance = Balance {
     points: 2048,
+    mean: 1.0,
     sigma: 4.0,
     covariance: 3.5,
 };
