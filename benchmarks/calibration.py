@@ -43,8 +43,8 @@ if __name__ == "__main__":
         "double scaling": double_scaling,
     }
     if sys.argv[1:] == ["genetic"]:
-        seconds, result = timed(lambda: rf.closure_test(data, regge, 2, 8, 32, method=rf.Genetic()))
-        closure_row("Regge form, `Genetic()`, 8 runs of 32", result, seconds)
+        seconds, result = timed(lambda: rf.closure_test(data, regge, 2, 6, 32, method=rf.Genetic()))
+        closure_row("Regge form, `Genetic()`, 6 runs of 32", result, seconds)
         sys.exit()
     print(f"a plain fit of 1125 replicas: {timed(lambda: rf.fit(data, 1125))[0]:.1f} s")
     for name, truth in truths.items():

@@ -141,8 +141,8 @@ def rows():
             lambda n=n: rf.read_data(csv(n)),
             None,
             (
-                "pandas, with exact digits",
-                lambda n=n: pd.read_csv(csv(n), float_precision="round_trip"),
+                "pandas, with no checks",
+                lambda n=n: pd.read_csv(csv(n)),
             ),
         )
     yield Row(
@@ -187,7 +187,7 @@ def rows():
         baseline = ("NumPy", lambda n=n: numpy_predict(grid(n))) if n < 10**6 else None
         pd.DataFrame(grid(n)).to_csv(f"points{n}.csv", index=False)
         yield Row(
-            f"Predict {n:,} points x 1,000 members",
+            f"Predict 1,000 members at {n:,} point{'s' * (n > 1)}",
             lambda n=n: f2p.predict(grid(n)).error,
             f"predict f2p --points points{n}.csv -o out.csv",
             baseline,

@@ -55,6 +55,7 @@ def test_a_replica_depends_on_its_key_alone():
     data = wave_data()
     replicas = data.replicas(20, seed=3)
     assert np.array_equal(data.replicas(range(17, 19), seed=3), replicas[16:18])
+    assert np.array_equal(data.replicas(100, seed=3)[:20], replicas)
     np.testing.assert_allclose(data["B"].replicas(20, seed=3), replicas[:, data.experiment == "B"])
     assert not np.isclose(data.replicas(20, seed=4), replicas).all(1).any()
 

@@ -104,3 +104,6 @@ def train_genetic(
     threads: int | None,
     receive: Callable[[list[Record]], None],
 ) -> None: ...
+def parse_table(
+    rows: list[str], separator: str | None, width: int, numbers: list[int], texts: list[int]
+) -> tuple[Floats, list[str]] | None: ...

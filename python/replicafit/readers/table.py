@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from replicafit import _core
 from replicafit._typing import Flags, Floats
 from replicafit.data.contents import POINT_LIMIT, SHIFT_LIMIT
 from replicafit.errors import FormatError
@@ -86,19 +87,16 @@ class TextTable(Table):
 
     def _read_plain(self, numbers: Collection[int], texts: Collection[int]) -> Columns | None:
         """The quick way, for a table that holds nothing unusual."""
-        kinds = [(str(i), float if i in numbers else object) for i in range(len(self.names))]
-        delimiter = None if self.separator == SPACES else self.separator
-        try:
-            table = np.loadtxt(self.rows, kinds, None, delimiter, ndmin=1, quotechar='"')
-        except ValueError:
+        numeric, textual = sorted(numbers), sorted(texts)
+        separator = None if self.separator == SPACES else self.separator
+        parsed = _core.parse_table(self.rows, separator, len(self.names), numeric, textual)
+        if parsed is None:
             return None
-        columns = Columns(
-            numbers={column: table[str(column)] for column in numbers},
-            texts={column: table[str(column)].tolist() for column in texts},
+        values, cells = parsed
+        return Columns(
+            numbers=dict(zip(numeric, values, strict=True)),
+            texts={column: cells[index :: len(textual)] for index, column in enumerate(textual)},
         )
-        finite = all(np.isfinite(column).all() for column in columns.numbers.values())
-        quoted = any('"' in "".join(column) for column in columns.texts.values())
-        return columns if finite and not quoted and len(table) == len(self.rows) else None
 
     def _cells(self, row: int) -> list[str]:
         cells, width = split(self.rows[row], self.separator), len(self.names)

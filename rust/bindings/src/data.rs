@@ -98,17 +98,26 @@ impl Sampler {
         let mut rows = drawn.readwrite();
         let rows = rows.as_slice_mut()?;
         run(py, None, |control| {
-            rows.par_chunks_mut(points)
-                .zip(numbers)
-                .try_for_each(|(row, number)| {
-                    let replica = self.0.draw(seed, number);
+            const TOGETHER: usize = 32;
+            let batches = rows
+                .par_chunks_mut(TOGETHER * points)
+                .zip(numbers.par_chunks(TOGETHER));
+            batches.try_for_each(|(rows, numbers)| {
+                let replicas = match <[u64; TOGETHER]>::try_from(numbers) {
+                    Ok(numbers) => self.0.draw_together(seed, numbers).into(),
+                    Err(_) => {
+                        Vec::from_iter(numbers.iter().map(|&number| self.0.draw(seed, number)))
+                    }
+                };
+                for (row, replica) in rows.chunks_mut(points).zip(replicas) {
                     row.copy_from_slice(if factors {
                         &replica.factors
                     } else {
                         &replica.values
                     });
-                    control.check()
-                })
+                }
+                control.check()
+            })
         })?;
         Ok(drawn)
     }

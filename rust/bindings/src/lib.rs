@@ -7,6 +7,7 @@ mod grid;
 mod network;
 mod reduce;
 mod run;
+mod table;
 
 use pyo3::prelude::*;
 
@@ -16,6 +17,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     grid::register(module)?;
     reduce::register(module)?;
     data::register(module)?;
+    table::register(module)?;
     network::register(module)?;
     gauss_newton::register(module)?;
     genetic::register(module)?;

@@ -11,6 +11,7 @@ pub mod network;
 pub mod random;
 pub mod reduce;
 pub mod simd;
+pub mod table;
 #[cfg(test)]
 mod toy;
 

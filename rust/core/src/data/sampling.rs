@@ -7,7 +7,8 @@ use crate::error::require;
 use crate::linalg::view;
 use crate::random::{normal, stream};
 use faer::{Col, Mat};
-use ndarray::{Array1, Array2};
+use ndarray::{Array2, ArrayView1};
+use std::ops::Range;
 
 pub struct Replica {
     pub values: Vec<f64>,
@@ -20,6 +21,8 @@ pub struct Sampler {
     values: Vec<f64>,
     errors: Uncertainties,
     dense_factors: Vec<Mat<f64>>,
+    /// For each point, the columns of the shifts outside which it has none.
+    reach: Vec<Range<usize>>,
     /// (points, overall normalisations), as fractions
     normalisations: Array2<f64>,
     /// Of the columns of the shifts, and then of the normalisations.
@@ -57,7 +60,20 @@ impl Sampler {
             }
             dense_factors.push(cholesky(matrix.as_ref(), &block.points)?);
         }
+        let span = |row: ArrayView1<f64>| {
+            let first = row.iter().position(|&shift| shift != 0.0).unwrap_or(0);
+            first
+                ..row
+                    .iter()
+                    .rposition(|&shift| shift != 0.0)
+                    .map_or(0, |last| last + 1)
+        };
+        require(
+            errors.shifts.is_standard_layout(),
+            "the shifts are not in row-major order",
+        )?;
         Ok(Self {
+            reach: errors.shifts.rows().into_iter().map(span).collect(),
             values,
             errors,
             dense_factors,
@@ -88,12 +104,57 @@ impl Sampler {
 
     /// Replica `number`, or with no seed the data themselves.
     pub fn draw(&self, seed: Option<u64>, number: u64) -> Replica {
-        let Some(seed) = seed else {
-            return Replica {
-                values: self.values.clone(),
-                factors: vec![1.0; self.values.len()],
-            };
-        };
+        let [replica] = self.draw_together(seed, [number]);
+        replica
+    }
+
+    /// Several replicas share one pass over the shifts. Each is the same as if drawn alone.
+    pub fn draw_together<const N: usize>(
+        &self,
+        seed: Option<u64>,
+        numbers: [u64; N],
+    ) -> [Replica; N] {
+        let mut replicas = numbers.map(|_| Replica {
+            values: self.values.clone(),
+            factors: vec![1.0; self.values.len()],
+        });
+        let Some(seed) = seed else { return replicas };
+        let pull =
+            |name: &String| numbers.map(|number| normal(&mut stream(seed, number, "source", name)));
+        let pulls: Vec<[f64; N]> = self.source_names.iter().map(pull).collect();
+        let (additive, scaling) = pulls.split_at(self.errors.shifts.ncols());
+        let noise = numbers.map(|number| self.noise(seed, number));
+        // No fused operations, so that every instruction set gives the same numbers.
+        crate::simd::dispatch(
+            #[inline(always)]
+            move || {
+                for (point, &value) in self.values.iter().enumerate() {
+                    let (mut shifts, mut factors) = ([0.0; N], [1.0; N]);
+                    let touched = self.reach[point].clone();
+                    let row = self.errors.shifts.row(point).to_slice().unwrap_or_default();
+                    for (shift, pulls) in row[touched.clone()].iter().zip(&additive[touched]) {
+                        for k in 0..N {
+                            shifts[k] += shift * pulls[k];
+                        }
+                    }
+                    for (fraction, pulls) in self.normalisations.row(point).iter().zip(scaling) {
+                        for k in 0..N {
+                            factors[k] *= 1.0 + fraction * pulls[k];
+                        }
+                    }
+                    for k in 0..N {
+                        replicas[k].values[point] =
+                            factors[k] * (value + shifts[k] + noise[k][point]);
+                        replicas[k].factors[point] = factors[k];
+                    }
+                }
+                replicas
+            },
+        )
+    }
+
+    /// The part of a replica's fluctuation that no correlated source accounts for.
+    fn noise(&self, seed: u64, number: u64) -> Vec<f64> {
         let names = self.experiment_names.iter();
         let mut streams: Vec<_> = names
             .map(|name| stream(seed, number, "points", name))
@@ -116,25 +177,6 @@ impl Sampler {
                 .zip(mixed.iter())
                 .for_each(|(&point, &n)| noise[point] = n);
         }
-
-        let names = self.source_names.iter();
-        let mut pulls: Vec<f64> = names
-            .map(|name| normal(&mut stream(seed, number, "source", name)))
-            .collect();
-        let normalisation_pulls = pulls.split_off(self.errors.shifts.ncols());
-        let shifts = self.errors.shifts.dot(&Array1::from(pulls));
-        let factors: Vec<f64> = (self.normalisations.rows().into_iter())
-            .map(|row| {
-                row.iter()
-                    .zip(&normalisation_pulls)
-                    .map(|(f, r)| 1.0 + r * f)
-                    .product()
-            })
-            .collect();
-        let values = (0..noise.len()).map(|i| factors[i] * (self.values[i] + shifts[i] + noise[i]));
-        Replica {
-            values: values.collect(),
-            factors,
-        }
+        noise
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Network;
 use crate::error::require;
-use crate::simd::Tile;
+use crate::simd::Wide;
 use crate::{Control, Result, vectorized};
 use ndarray::parallel::prelude::*;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
@@ -18,7 +18,11 @@ pub struct Frontier {
 impl Frontier {
     /// Each plane that a point of the tile lies beyond, with its unit's value.
     #[inline(always)]
-    fn units<S: Simd>(&self, features: &[Tile<S, f64>], units: &mut Vec<(usize, Tile<S, f64>)>) {
+    fn units<S: Simd, const N: usize>(
+        &self,
+        features: &[Wide<S, f64, N>],
+        units: &mut Vec<(usize, Wide<S, f64, N>)>,
+    ) {
         let Some(planes) = self.planes.as_slice() else {
             return;
         };
@@ -44,22 +48,32 @@ struct Patch<'a> {
 impl WithSimd for Patch<'_> {
     type Output = ();
 
-    fn with_simd<S: Simd>(mut self, simd: S) {
+    fn with_simd<S: Simd>(self, simd: S) {
+        if self.factors.len() <= Wide::<S, f64, 1>::LANES {
+            self.fill::<S, 1>(simd);
+        } else {
+            self.fill::<S, 4>(simd);
+        }
+    }
+}
+
+impl Patch<'_> {
+    fn fill<S: Simd, const N: usize>(mut self, simd: S) {
         vectorized!(simd, {
-            let (network, lanes) = (self.network, Tile::<S, f64>::LANES);
-            let mut nodes = vec![Tile::zero(simd); network.nodes()];
+            let (network, lanes) = (self.network, Wide::<S, f64, N>::LANES);
+            let mut nodes = vec![Wide::<S, f64, N>::zero(simd); network.nodes()];
             let mut features = Vec::new();
             let mut units = Vec::new();
             let mut unit_ranges = Vec::new();
             for points in self.features.axis_chunks_iter(Axis(0), lanes) {
                 let (first_feature, first_unit) = (features.len(), units.len());
                 for column in points.columns() {
-                    features.push(Tile::gather(simd, column.iter().copied()));
+                    features.push(Wide::<S, f64, N>::gather(simd, column.iter().copied()));
                 }
                 self.frontier.units(&features[first_feature..], &mut units);
                 unit_ranges.push(first_unit..units.len());
             }
-            let factors = Tile::pack(simd, self.factors);
+            let factors = Wide::<S, f64, N>::pack(simd, self.factors);
             let members = self
                 .members
                 .chunks(network.parameters() + self.frontier.planes.nrows());

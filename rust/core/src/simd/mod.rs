@@ -32,6 +32,12 @@ pub fn vectorize<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
     simd.vectorize(body)
 }
 
+/// Compiles a loop that vectorises by itself for the best instruction set of this processor.
+#[inline(always)]
+pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    Arch::new().dispatch(body)
+}
+
 /// Every instruction set that this processor runs, the portable one first.
 pub fn instruction_sets() -> Vec<pulp::Arch> {
     let mut sets = vec![pulp::Arch::Scalar];
