@@ -64,6 +64,16 @@ if __name__ == "__main__":
         chi2 = f"{future.without_ensemble.total:.1f} | {future.chi2:.2f}"
         within = f"{future.coverage(1):.0%} | {future.coverage(2):.1%}"
         print(f"| {name} | {mask.sum()} | {chi2} | {within} |")
+    far = {
+        "x": np.array([1e-4, 2e-5, 1e-6, 1e-5, 0.1, 0.95]),
+        "Q2": np.array([15, 15, 15, 90, 1e4, 10]),
+    }
+    for truth in (regge, double_scaling):
+        exact = data.with_values(truth(**data.inputs))
+        found = rf.fit(exact.with_values(exact.replicas(1)[0])).predict(far)
+        print(
+            "pulls far outside the data:", ((found.central - truth(**far)) / found.error).round(1)
+        )
     three = rf.closure_test(
         rf.datasets.proton_cross_sections(), rf.load("proton").member(500), 2, 25, 16
     )

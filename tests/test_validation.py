@@ -127,3 +127,11 @@ def test_resampling_errors_of_a_mean(fitted):
     np.testing.assert_allclose(estimate.error, exact, rtol=0.12)
     with pytest.raises(rf.ArgumentError, match="only replicas"):
         rf.bootstrap(fitted.to_hessian(), len)
+
+
+def test_the_band_covers_a_power_law_far_beyond_the_data(world):
+    exact = world.with_values(structure_function(**world.inputs))
+    ensemble = rf.fit(exact.with_values(exact.replicas(1)[0]), 100)
+    at = {"x": np.array([2e-5, 1e-6, 1e-5, 0.1, 0.95]), "Q2": np.array([15, 15, 90, 1e4, 10])}
+    far = ensemble.predict(at)
+    assert far.outside.all() and (abs(far.central - structure_function(**at)) < 3 * far.error).all()

@@ -14,6 +14,7 @@ from replicafit.data import Dataset
 from replicafit.errors import DataError
 from replicafit.networks import Function, NetworksSpec
 from replicafit.training.design import RUNG, Choice, Design, with_frontier
+from replicafit.training.frontier import steepen
 from replicafit.training.gauss_newton import Problem, thinned
 from replicafit.training.pilots import Trial, mean_output, retraining_limit, run_pilots
 from replicafit.training.plan import FitSettings, Plan, Prior
@@ -106,7 +107,7 @@ def _frontier_width(function: Function, weights: Floats, data: Dataset) -> float
         return 0.0
     variation = float(np.std(mean_output(function.unlinked(), weights, data)))
     if function.link in ("exp", "sinh"):
-        variation = min(variation, 1.0)
+        variation = min(variation, 0.5)  # Or a few huge members would swamp the mean.
     elif function.link == "linear":
         variation = max(variation, 1.0)  # The scale is then no less than the data's errors.
     planes_per_side = len(function.planes) / (2 * len({f.input for f in function.features}))
@@ -139,7 +140,10 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
         elif not design.known and sample is not data:
             best = search.climb(best, index, design.finer)  # More data can only show more.
 
-    t0, functions = _t0(best, data), tuple(with_frontier(f, data) for f in best.functions)
+    t0 = _t0(best, data)
+    functions = tuple(
+        steepen(with_frontier(f, data), f.feature_values(data.inputs)) for f in best.functions
+    )
     prior = Prior(
         mean=best.mean.tolist(),
         width=best.width.tolist(),

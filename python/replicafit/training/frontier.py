@@ -8,10 +8,13 @@ import numpy as np
 
 from replicafit import _core
 from replicafit._typing import Floats
-from replicafit.networks import Feature
+from replicafit.networks import Feature, Function
 
 DIRECTIONS_PER_INPUT = 16
 DECIMALS = 5
+# How fast the units grow. A network levels off beyond the data, where a power law goes on rising;
+# these keep such truths within two or three sigma, decades away.
+STEEPNESS, LINEAR_STEEPNESS = 3.0, 10.0
 
 
 def _directions(coordinates: Floats) -> Floats:
@@ -43,3 +46,15 @@ def enclose(features: tuple[Feature, ...], values: Floats) -> tuple[tuple[float,
     reach = np.array([(values @ plane[:-1]).max() for plane in planes])
     planes[:, -1] = -(reach + 10.0**-DECIMALS).round(DECIMALS)
     return tuple(map(tuple, planes.tolist()))
+
+
+def steepen(function: Function, values: Floats) -> Function:
+    """The planes that mark the data's edge, made into those that widen the uncertainty."""
+    planes, logs = [STEEPNESS * function.frontier()], {f.input for f in function.features if f.log}
+    for index, feature in enumerate(function.features):
+        # Past the top of a wide range the logarithm barely moves, as between x = 0.85 and 1.
+        if not feature.log and feature.input in logs:
+            plane = np.eye(len(function.features) + 1)[index]
+            plane[-1] = -(values[:, index].max() + 10.0**-DECIMALS).round(DECIMALS)
+            planes.append(LINEAR_STEEPNESS * plane[None])
+    return function.model_copy(update={"planes": tuple(map(tuple, np.vstack(planes).tolist()))})

@@ -13,8 +13,8 @@ use rayon::prelude::*;
 /// Points are handled in blocks of this many, which fit the cache.
 const BLOCK: usize = 256;
 /// Products of two values count as well, unless the objective is the error function.
-const PRODUCT_SIGMA_WEIGHT: f64 = 150.0;
-const PRODUCT_COVARIANCE_WEIGHT: f64 = 12.0;
+const PRODUCT_SIGMA_WEIGHT: f64 = 240.0;
+const PRODUCT_COVARIANCE_WEIGHT: f64 = 15.0;
 const PRODUCT_GROUPS: usize = 64;
 
 /// What is asked of the values of one patch.

@@ -22,9 +22,9 @@ use space::Space;
 /// Free members can match far more than a subset, and need more points to keep from overfitting.
 const BALANCE: Balance = Balance {
     points: 4096,
-    mean: 8.0,
-    sigma: 400.0,
-    covariance: 320.0,
+    mean: 4.0,
+    sigma: 500.0,
+    covariance: 420.0,
 };
 /// The blur of the bins narrows over these rounds, while the penalty on negative values grows.
 const ROUNDS: usize = 8;
