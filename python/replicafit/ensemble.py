@@ -170,8 +170,9 @@ class Ensemble(Displayed, Reducible):
     def predict_data(self, data: Dataset, *, threads: int | None = None) -> Prediction:
         """What a data set measures, at its points."""
         coefficients = dict(data.coefficients)
-        if set(coefficients) == {"f"} and len(self.functions) == 1:
-            coefficients = {self.functions[0]: coefficients["f"]}  # The data were given no name.
+        unnamed = "f" in (*coefficients, *self.functions)
+        if unnamed and len(coefficients) == len(self.functions) == 1:
+            coefficients = dict(zip(self.functions, coefficients.values(), strict=True))
         terms = {self._function(name): factors for name, factors in coefficients.items()}
         return self._predict(data.name, self._points(data.inputs), terms, threads)
 

@@ -9,8 +9,6 @@ import re
 from collections.abc import Mapping
 from typing import TypeAlias
 
-import yaml
-
 from replicafit.errors import FormatError
 
 Metadata: TypeAlias = dict[str, str | tuple[str, ...]]
@@ -23,6 +21,8 @@ FLOORS = {"0": -math.inf, "1": 0.0, "2": 1e-10}
 
 def parse(text: str, source: object) -> Metadata:
     """The first document's keys. `source` is named in errors."""
+    import yaml
+
     if len(text) > TEXT_LIMIT:
         raise FormatError(f"{source}: the metadata is longer than {TEXT_LIMIT} characters")
     metadata: Metadata = {}
@@ -56,6 +56,8 @@ def parse(text: str, source: object) -> Metadata:
 def _scalar(text: str) -> str:
     if PLAIN.fullmatch(text):
         return text
+    import yaml
+
     return yaml.dump(text, default_style='"', width=2**30).strip()
 
 
