@@ -232,3 +232,12 @@ def test_plots_show_the_numbers_and_leave_the_style_alone(partons):
     axes[0].figure.canvas.draw()
     plt.close("all")
     assert {**matplotlib.rcParams, "backend": ""} == {**style, "backend": ""}
+
+
+def test_a_reduction_on_a_smaller_grid_can_be_reduced_again(tmp_path):
+    region = {"x": (1e-3, 0.1), "Q2": (5.0, 50.0)}
+    rf.lhapdf.write(rf.load("f2p-100"), tmp_path / "Few", region=region)
+    hessian = rf.load(tmp_path / "Few").to_hessian()
+    assert hessian.origin.region["x"] == pytest.approx(region["x"])
+    errors = [e.predict(x=0.01, Q2=20).error for e in (hessian, rf.load("f2p-100"))]
+    assert errors[0] == pytest.approx(errors[1], rel=0.02)

@@ -12,12 +12,14 @@ def ranges_of(ensemble: Ensemble, chosen: Ranges | None) -> dict[str, tuple[floa
     from replicafit.lhapdf.grids import Grids
 
     ranges: dict[str, tuple[float, float]] = {}
-    if ensemble.origin is not None:
-        ranges |= ensemble.origin.region
-    elif isinstance(ensemble.basis, Grids):
+    if isinstance(ensemble.basis, Grids):
         ranges |= ensemble.basis.rows.ranges
     elif ensemble.training is not None:
         ranges |= {n: (float(v.min()), float(v.max())) for n, v in ensemble.data.inputs.items()}
+    # A reduction may have been written to a grid that is smaller than its region.
+    for name, (low, high) in (ensemble.origin.region if ensemble.origin else {}).items():
+        ends = ranges.get(name, (low, high))
+        ranges[name] = min(max(low, ends[0]), ends[1]), max(min(high, ends[1]), ends[0])
     for name, ends in (chosen or {}).items():
         if name not in ensemble.inputs:
             raise ArgumentError(f"the inputs are {', '.join(ensemble.inputs)}, and not {name!r}")
