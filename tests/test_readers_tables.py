@@ -227,8 +227,7 @@ def test_a_matrix_past_the_limit_is_refused_before_it_is_read():
         rf.read_data(frame, covariance="absent.npy")
 
 
-def test_a_long_table_is_the_same_on_the_quick_and_the_careful_path(monkeypatch):
-    monkeypatch.setattr("replicafit.readers.table.CELLS_AT_ONCE", 100)
+def test_a_table_that_several_threads_share_is_read_exactly():
     table = np.random.default_rng(1).uniform(1, 2, (500, 4))
     text = "x,f,stat,sys_a\n" + "".join(",".join(map(repr, row)) + "\n" for row in table.tolist())
     for form in (text, text.replace(",", ";").replace(".", ",")):
@@ -237,6 +236,11 @@ def test_a_long_table_is_the_same_on_the_quick_and_the_careful_path(monkeypatch)
         np.testing.assert_array_equal(np.transpose(read), table)
     with pytest.raises(rf.FormatError, match="line 502, column 'f'"):
         rf.read_data(save(text + "1,?,1,1\n"))
+    with pytest.raises(rf.FormatError, match=r"line 502, column 'f': '1,5' has a comma.*line 2,"):
+        rf.read_data(save(text + '1,"1,5",1,1\n'))
+    Path("latin.csv").write_bytes(f"{text}# é".encode("latin-1"))
+    with pytest.raises(rf.FormatError, match="line 502: not UTF-8"):
+        rf.read_data("latin.csv")
 
 
 NAMES = ["=1+1", "+SUM(A1)", "-x", "@a", "'=b", "# c", 'd, "e"; f', " g", "7 TeV", "é µ", "h # i"]

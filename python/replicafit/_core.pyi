@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from replicafit._typing import Floats, Record
+from replicafit._typing import Flags, Floats, Record
 
 __version__: str
 DENSE_LIMIT: int
@@ -104,6 +104,22 @@ def train_genetic(
     threads: int | None,
     receive: Callable[[list[Record]], None],
 ) -> None: ...
+
+class ParsedTable:
+    numbers: Floats
+    percent: Flags
+    texts: list[str]
+    fault: tuple[int, int] | None
+    first_point: tuple[int, int] | None
+    first_comma: tuple[int, int] | None
+    decimal_comma: bool
+
 def parse_table(
-    rows: list[str], separator: str | None, width: int, numbers: list[int], texts: list[int]
-) -> tuple[Floats, list[str]] | None: ...
+    rows: Sequence[str | Sequence[str]],
+    separator: int | None,
+    width: int,
+    numbers: Sequence[int],
+    texts: Sequence[int],
+) -> ParsedTable: ...
+def is_number(cell: str) -> bool: ...
+def plain(text: str) -> str: ...

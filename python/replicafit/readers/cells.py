@@ -1,40 +1,37 @@
 """From a text file to lines, from lines to cells, and from cells to numbers."""
 
 import csv
-import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
-
+from replicafit import _core
 from replicafit._typing import Flags, Floats
 from replicafit.errors import ArgumentError, FormatError
 
 FILE_LIMIT = 2 * 10**9
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
-NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-
-_PLAIN = str.maketrans("\N{MINUS SIGN}\N{EN DASH}dD,", "--ee.")
-_THOUSANDS = re.compile(r"\W?[1-9][0-9]{0,2},[0-9]{3}")
 _FORMULA = re.compile(r"['=+\-@#\s]")
 
 Place: TypeAlias = Callable[[int], str]
 """Names the place of a row, for an error message."""
 
 
-def read_text(path: Path) -> str:
+def read_lines(path: Path) -> list[str]:
+    lines: list[str] = []
     try:
         if path.stat().st_size > FILE_LIMIT:
             raise FormatError(f"{path} is larger than the limit, {FILE_LIMIT // 10**9} GB")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            lines.extend(line.removesuffix("\n") for line in file)
     except OSError as error:
         raise ArgumentError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = len(lines) + error.object.count(b"\n", 0, error.start) + 1
         raise FormatError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
+    return lines
 
 
 def is_blank(line: str) -> bool:
@@ -67,15 +64,6 @@ def unprotect(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def plain(text: str) -> str:
-    """With Unicode minus signs, Fortran exponents and decimal commas as Python writes them."""
-    return text.translate(_PLAIN)
-
-
-def is_number(cell: str) -> bool:
-    return re.fullmatch(NUMBER, plain(cell).strip().removesuffix("%").rstrip()) is not None
-
-
 class Numbers:
     """Converts the cells of one table, and makes sure that they agree on the decimal mark."""
 
@@ -86,28 +74,24 @@ class Numbers:
 
     def convert(self, cells: Sequence[str], place: Place) -> tuple[Floats, Flags]:
         """The numbers, and which of them end in %."""
-        text = "".join(cells)
-        for mark in ".,":
-            if mark in text and mark not in self._marks:
-                row = next(row for row, cell in enumerate(cells) if mark in cell)
-                self._marks[mark] = f"{place(row)}: {cells[row].strip()!r}"
-        if "," in text and self._commas_may_be_thousands:
-            with_commas = (cell.strip() for cell in cells if "," in cell)
-            self._commas_may_be_thousands = all(map(_THOUSANDS.fullmatch, with_commas))
-        bare, percent = plain("\0".join(cells)).split("\0"), np.zeros(len(cells), bool)
-        if "%" in text:
-            percent = np.array([cell.rstrip().endswith("%") for cell in cells])
-            bare = [_without_percent(cell) for cell in bare]
-        try:
-            values = np.fromiter(map(float, bare), float, len(cells))
-            if "_" not in text and "\0" not in text and np.isfinite(values).all():
-                return values, percent
-        except ValueError:
-            pass
-        row = next(row for row, cell in enumerate(cells) if not _is_finite(cell))
-        cell = cells[row].strip()
-        problem = f"{cell[:60]!r} is not a finite number" if cell else "the cell is empty"
-        raise FormatError(f"{place(row)}: {problem}")
+        parsed = _core.parse_table([cells], None, len(cells), range(len(cells)), [])
+        self.review(parsed, lambda _, index: (place(index), cells[index]))
+        return parsed.numbers[:, 0], parsed.percent[:, 0]
+
+    def review(
+        self, parsed: _core.ParsedTable, look_up: Callable[[int, int], tuple[str, str]]
+    ) -> None:
+        """`look_up` gives the place and the text of the cell in a row and a column."""
+        if parsed.fault:
+            place, cell = look_up(*parsed.fault)
+            cell = cell.strip()
+            problem = f"{cell[:60]!r} is not a finite number" if cell else "the cell is empty"
+            raise FormatError(f"{place}: {problem}")
+        for mark, first in ((".", parsed.first_point), (",", parsed.first_comma)):
+            if first:
+                place, cell = look_up(*first)
+                self._marks.setdefault(mark, f"{place}: {cell.strip()!r}")
+        self._commas_may_be_thousands &= not parsed.decimal_comma
 
     def finish(self) -> None:
         if len(self._marks) == 2:
@@ -120,14 +104,3 @@ class Numbers:
                 f"{self._marks[',']} may hold a decimal comma or a comma between thousands. "
                 "Write it with a decimal point, or with no comma."
             )
-
-
-def _without_percent(cell: str) -> str:
-    return cell.rstrip().removesuffix("%") if "%" in cell else cell
-
-
-def _is_finite(cell: str) -> bool:
-    try:
-        return "_" not in cell and math.isfinite(float(_without_percent(plain(cell))))
-    except ValueError:
-        return False

@@ -7,15 +7,17 @@ from functools import lru_cache
 
 import numpy as np
 
+from replicafit._core import plain
 from replicafit._typing import Floats
 from replicafit.data.contents import check_size
 from replicafit.errors import ArgumentError, FormatError
-from replicafit.readers.cells import NUMBER, Numbers, Place, plain
+from replicafit.readers.cells import Numbers, Place
 from replicafit.readers.hepdata_files import Bin, Block, Point
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
 from replicafit.readers.options import ReadOptions, find, listing, without_units
 
 MISSING = ("-", "\N{MINUS SIGN}", "\N{EN DASH}")
+NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _RANGE = re.compile(rf"({NUMBER})\s*(?:TO|-)\s*({NUMBER})", re.IGNORECASE)
 
 

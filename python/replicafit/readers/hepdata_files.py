@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from replicafit._core import is_number, plain
 from replicafit.errors import FormatError
-from replicafit.readers.cells import is_blank, is_comment, is_number, plain, split
+from replicafit.readers.cells import is_blank, is_comment, split
 from replicafit.readers.yaml_text import Entry, parse_documents
 
 YAML_LIMIT = 200_000_000

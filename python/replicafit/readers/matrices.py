@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from replicafit._core import is_number
 from replicafit._typing import Floats, Integers
 from replicafit.data.assemble import numbers
 from replicafit.data.contents import check_size
 from replicafit.errors import ArgumentError, DataError, FormatError
-from replicafit.readers.cells import SEPARATORS, Numbers, is_number, read_text, split
+from replicafit.readers.cells import SEPARATORS, Numbers, read_lines, split
 from replicafit.readers.formats import format_of, hepdata_blocks
 from replicafit.readers.hepdata import MISSING, variable
 from replicafit.readers.hepdata_files import Block
@@ -107,7 +108,7 @@ def _from_file(path: Path, data: Measurements, what: str) -> Any:
             return np.lib.format.open_memmap(path, "r")
         except (OSError, ValueError) as error:
             raise FormatError(f"cannot read {where} as a NumPy array: {error}") from None
-    lines = read_text(path).split("\n")
+    lines = read_lines(path)
     if (form := format_of(path, lines)) not in ("hepdata-yaml", "hepdata-csv"):
         return _from_rows(lines, where)
     blocks, separator = hepdata_blocks(form, lines, where)

@@ -17,7 +17,7 @@ from replicafit._typing import Floats, PathLike
 from replicafit.data import AsymmetricRule, Dataset, combine
 from replicafit.errors import ArgumentError, DataError, FormatError
 from replicafit.readers.build import build, roles_of
-from replicafit.readers.cells import read_text
+from replicafit.readers.cells import read_lines
 from replicafit.readers.commondata import read_named_set
 from replicafit.readers.formats import format_of, hepdata_blocks
 from replicafit.readers.hepdata import read_hepdata
@@ -67,7 +67,7 @@ def _parse(source: Any, options: ReadOptions, default: str) -> tuple[str, Measur
     path, where = Path(source), os.fspath(source)
     if is_set_name(source) and not os.path.isfile(path):
         return "nnpdf-data", read_named_set(where, options.variant)
-    lines = read_text(path).split("\n")
+    lines = read_lines(path)
     form = format_of(path, lines)
     if form == "table":
         table = parse_table(lines, where, lambda name: is_known(name, options))
@@ -221,7 +221,7 @@ def read_data(
 def read_points(path: PathLike, names: Sequence[str]) -> dict[str, Floats]:
     """The columns `names` of a table, such as the points for a prediction."""
     folded, where = {name.casefold() for name in names}, os.fspath(path)
-    lines = read_text(Path(path)).split("\n")
+    lines = read_lines(Path(path))
     table = parse_table(lines, where, lambda name: name.casefold() in folded)
     spelled = [find(name, dict.fromkeys(table.names), where, "column") for name in names]
     for name in spelled:

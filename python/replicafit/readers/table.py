@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from replicafit import _core
+from replicafit._core import is_number
 from replicafit._typing import Flags, Floats
 from replicafit.data.contents import POINT_LIMIT, SHIFT_LIMIT
 from replicafit.errors import FormatError
@@ -18,14 +19,12 @@ from replicafit.readers.cells import (
     Numbers,
     is_blank,
     is_comment,
-    is_number,
     split,
     unprotect,
 )
 
 TITLE_LIMIT = 100
 CELL_LIMIT = SHIFT_LIMIT + 100 * POINT_LIMIT
-CELLS_AT_ONCE = 500_000
 
 
 @dataclass
@@ -82,52 +81,28 @@ class TextTable(Table):
     def place(self, row: int) -> str:
         return f"{self.where}, line {self.lines[row]}"
 
-    def _read(self, numbers: Collection[int], texts: Collection[int]) -> Columns:
-        return self._read_plain(numbers, texts) or self._read_any(numbers, texts)
-
-    def _read_plain(self, numbers: Collection[int], texts: Collection[int]) -> Columns | None:
-        """The quick way, for a table that holds nothing unusual."""
-        numeric, textual = sorted(numbers), sorted(texts)
-        separator = None if self.separator == SPACES else self.separator
-        parsed = _core.parse_table(self.rows, separator, len(self.names), numeric, textual)
-        if parsed is None:
-            return None
-        values, cells = parsed
-        return Columns(
-            numbers=dict(zip(numeric, values, strict=True)),
-            texts={column: cells[index :: len(textual)] for index, column in enumerate(textual)},
-        )
-
-    def _cells(self, row: int) -> list[str]:
+    def _look_up(self, row: int, column: int) -> tuple[str, str]:
         cells, width = split(self.rows[row], self.separator), len(self.names)
-        if len(cells) < width or "".join(cells[width:]).strip():
+        if column == width:
             raise FormatError(
                 f"{self.place(row)}: there are {len(cells)} cells, and the table has {width} "
                 f"columns: {self.rows[row][:60]!r}"
             )
-        return cells
+        return self.cell(row, column), cells[column]
 
-    def _read_any(self, numbers: Collection[int], texts: Collection[int]) -> Columns:
-        count, step = len(self.rows), 1 + CELLS_AT_ONCE // len(self.names)
-        columns = Columns({c: np.empty(count) for c in numbers}, texts={c: [] for c in texts})
-        converter = Numbers(self.separator)
-        for start in range(0, count, step):
-            rows = range(start, min(start + step, count))
-            cells = list(zip(*map(self._cells, rows), strict=False))
-            for column in sorted(numbers):
-
-                def place(row: int, start: int = start, column: int = column) -> str:
-                    return self.cell(start + row, column)
-
-                values, percent = converter.convert(cells[column], place)
-                columns.numbers[column][start : rows.stop] = values
-                if percent.any():
-                    flags = columns.percent.setdefault(column, np.zeros(count, bool))
-                    flags[start : rows.stop] = percent
-            for column in texts:
-                columns.texts[column] += cells[column]
+    def _read(self, numbers: Collection[int], texts: Collection[int]) -> Columns:
+        numeric, textual = sorted(numbers), sorted(texts)
+        rows = [split(row, self.separator) if '"' in row else row for row in self.rows]
+        separator = None if self.separator == SPACES else ord(self.separator)
+        parsed = _core.parse_table(rows, separator, len(self.names), numeric, textual)
+        converter, cells = Numbers(self.separator), parsed.texts
+        converter.review(parsed, self._look_up)
         converter.finish()
-        return columns
+        return Columns(
+            numbers=dict(zip(numeric, parsed.numbers, strict=True)),
+            percent={c: f for c, f in zip(numeric, parsed.percent, strict=True) if f.any()},
+            texts={column: cells[index :: len(textual)] for index, column in enumerate(textual)},
+        )
 
 
 class FrameTable(Table):

@@ -10,7 +10,9 @@ from replicafit.files import atomic_write
 from replicafit.readers.cells import protect, unprotect
 from replicafit.readers.options import ReadOptions
 from replicafit.readers.own_format import COEFFICIENT, COVARIANCE, EXPERIMENT, is_known, lay_out
-from replicafit.readers.table import CELLS_AT_ONCE, parse_table
+from replicafit.readers.table import parse_table
+
+CELLS_AT_ONCE = 500_000
 
 
 def _cell(text: str) -> str:
