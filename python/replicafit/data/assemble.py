@@ -20,6 +20,7 @@ from replicafit.data.contents import (
 from replicafit.errors import DataError
 
 Error: TypeAlias = ArrayLike | Asymmetric
+SOURCES_AT_ONCE = 16
 
 
 def numbers(given: ArrayLike, label: str) -> Floats:
@@ -106,14 +107,19 @@ def assemble(
         if not isinstance(error, Asymmetric):
             contents.refuse(size < 0, f"{label} is negative")
         np.hypot(contents.uncorrelated, size, out=contents.uncorrelated)
-    for index, (source, error) in enumerate(sources.items()):
-        contents.sizes[:, index] = width(error, f"the error {source}")
+    # Column by column, each write would touch another cache line.
+    for first in range(0, len(sources), SOURCES_AT_ONCE):
+        group = contents.sources[first : first + SOURCES_AT_ONCE]
+        widths = np.array([width(sources[source], f"the error {source}") for source in group])
+        contents.sizes[:, first : first + len(group)] = widths.T
     scaling = contents.multiplicative
     contents.refuse(
         (centre == 0) & contents.sizes[:, scaling].any(1),
         "a normalisation error is a fraction of the value, and the value is zero",
     )
-    np.divide(contents.sizes, centre[:, None], contents.sizes, where=np.outer(centre != 0, scaling))
+    if scaling.any():
+        divisors = np.where(centre == 0, 1.0, centre)[:, None]
+        np.divide(contents.sizes, divisors, contents.sizes, where=scaling)
 
     if covariance is None:
         return contents

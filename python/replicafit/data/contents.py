@@ -1,6 +1,6 @@
 """What a data set holds, and the conditions that it must meet."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ SHIFT_LIMIT = 200_000_000
 INPUT_LIMIT = 64
 NAME_LIMIT = 256
 MAGNITUDE_LIMIT = 1e100
+# A dense matrix is checked in strips, which need little memory and let Ctrl-C in.
+ROWS_AT_ONCE = 64
 ADDITIVE, MULTIPLICATIVE = "sys_", "norm_"
 
 
@@ -96,21 +98,28 @@ class Contents:
             *((f"the coefficient of {name}", c) for name, c in self.coefficients.items()),
         ):
             self.check_finite(label, values)
-        for index in np.flatnonzero(~(np.abs(self.sizes).max(0) <= MAGNITUDE_LIMIT)):
+        largest = np.maximum(self.sizes.max(0), -self.sizes.min(0))
+        for index in np.flatnonzero(~(largest <= MAGNITUDE_LIMIT)):
             self.check_finite(f"the error {self.sources[index]}", self.sizes[:, index])
         self.refuse(self.uncorrelated < 0, "the uncorrelated error is negative")
         for block in self.dense:
             self._check_dense(block)
 
     def _check_dense(self, block: DenseBlock) -> None:
-        def refuse(bad: Flags, problem: str) -> None:
-            if bad.any():
-                i, j = np.unravel_index(np.argmax(bad), bad.shape)
-                place = self.place(block.points[i])
-                raise DataError(f"{place}: the covariance matrix {problem} at [{i}, {j}]")
+        matrix, size = block.matrix, len(block.points)
 
-        refuse(~(np.abs(block.matrix) <= MAGNITUDE_LIMIT**2), "is NaN or infinite")
-        variances = np.diag(block.matrix)
-        refuse(np.diag(variances < 0), "is not positive definite: it is negative")
-        tolerance = np.outer(np.sqrt(variances) * 1e-6, np.sqrt(variances))
-        refuse(np.abs(block.matrix - block.matrix.T) > tolerance, "is not symmetric")
+        def refuse(test: Callable[[slice], Flags], problem: str) -> None:
+            for first in range(0, size, ROWS_AT_ONCE):
+                if (bad := test(slice(first, first + ROWS_AT_ONCE))).any():
+                    i, j = np.argwhere(bad)[0] + (first, 0)
+                    place = self.place(block.points[i])
+                    raise DataError(f"{place}: the covariance matrix {problem} at [{i}, {j}]")
+
+        refuse(lambda rows: ~(np.abs(matrix[rows]) <= MAGNITUDE_LIMIT**2), "is NaN or infinite")
+        negative = np.diag(np.diag(matrix) < 0)
+        refuse(lambda rows: negative[rows], "is not positive definite: it is negative")
+        root = np.sqrt(np.diag(matrix))
+        refuse(
+            lambda rows: np.abs(matrix[rows] - matrix.T[rows]) > np.outer(1e-6 * root[rows], root),
+            "is not symmetric",
+        )

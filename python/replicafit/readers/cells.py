@@ -13,6 +13,8 @@ from replicafit.errors import ArgumentError, FormatError
 FILE_LIMIT = 2 * 10**9
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
+_BLANK = re.compile(r'[\s,;"]*')
+_COMMENT = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]{3,6}[!?])')
 _FORMULA = re.compile(r"['=+\-@#\s]")
 
 Place: TypeAlias = Callable[[int], str]
@@ -35,12 +37,12 @@ def read_lines(path: Path) -> list[str]:
 
 
 def is_blank(line: str) -> bool:
-    return re.fullmatch(r'[\s,;"]*', line) is not None
+    return _BLANK.fullmatch(line) is not None
 
 
 def is_comment(line: str) -> bool:
     """A spreadsheet may have quoted it, or have put an error such as #N/A into the first cell."""
-    return re.match(r'[\s"]*#(?!N/A|[A-Z/0]{3,6}[!?])', line) is not None
+    return _COMMENT.match(line) is not None
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -71,7 +71,7 @@ impl Sampler {
     ) -> PyResult<Self> {
         let (py, values) = (values.py(), values.as_array().to_vec());
         let (errors, normalisations) = (errors.convert()?, owned(&normalisations));
-        let sampler = |_: &_| {
+        let sampler = |control: &_| {
             data::Sampler::new(
                 values,
                 errors,
@@ -79,6 +79,7 @@ impl Sampler {
                 source_names,
                 experiment,
                 experiment_names,
+                control,
             )
         };
         run(py, None, sampler).map(Arc::new).map(Self)

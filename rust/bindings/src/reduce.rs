@@ -42,7 +42,7 @@ fn product<'py>(
     let into = MatMut::from_row_major_slice_mut(writable.as_slice_mut()?, a.nrows(), b.ncols());
     run(py, threads, |control| {
         require(a.ncols() == b.nrows(), "the matrices do not match")?;
-        reduce::add_blocks(into, [view(a)?, view(b)?], false, control)
+        replicafit_core::blocked::add_blocks(into, [view(a)?, view(b)?], false, control)
     })?;
     Ok(result)
 }

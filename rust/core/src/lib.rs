@@ -1,5 +1,6 @@
 //! The numerics of replicafit. Nothing here knows of Python.
 
+pub mod blocked;
 pub mod control;
 pub mod data;
 pub mod error;

@@ -74,6 +74,7 @@ pub fn sampler(values: Vec<f64>, errors: Uncertainties) -> Sampler {
         names,
         vec![0; points],
         vec!["all".into()],
+        &crate::Control::default(),
     )
     .unwrap()
 }

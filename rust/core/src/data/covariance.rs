@@ -1,19 +1,18 @@
 //! A covariance matrix as independent blocks, factorised once.
 
 use super::Uncertainties;
+use super::triangular::cholesky;
+use crate::blocked::product;
 use crate::error::require;
 use crate::linalg::descending_eigen;
 use crate::{Control, Error, Result};
-use faer::linalg::solvers::LltError;
-use faer::{Mat, MatRef, Side};
+use faer::Mat;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 use std::sync::OnceLock;
 
 /// The most points in one dense block.
 pub const DENSE_LIMIT: usize = 10_000;
-/// A point whose variance the earlier ones explain to this fraction makes a matrix singular.
-const SINGULAR_FRACTION: f64 = 1e-13;
 /// Beyond this ratio of correlated to uncorrelated error, the Woodbury identity loses its digits.
 const WOODBURY_RANGE: f64 = 1e6;
 
@@ -42,24 +41,14 @@ pub struct Covariance {
     pub(super) scale: Vec<f64>,
 }
 
-/// The Cholesky factor of the covariance of `points`.
-pub(super) fn cholesky(matrix: MatRef<f64>, points: &[usize]) -> Result<Mat<f64>> {
-    let singular = |index: usize| Error::Singular {
-        point: points[index],
-    };
-    let factor = matrix
-        .llt(Side::Lower)
-        .map_err(|LltError::NonPositivePivot { index }| singular(index))?;
-    let lower = factor.L();
-    match (0..points.len()).find(|&i| lower[(i, i)].powi(2) < SINGULAR_FRACTION * matrix[(i, i)]) {
-        Some(index) => Err(singular(index)),
-        None => Ok(lower.to_owned()),
-    }
-}
-
 impl Block {
     /// `points` is sorted. Fills in their entries of `scale`.
-    fn new(errors: &Uncertainties, points: Vec<usize>, scale: &mut [f64]) -> Result<Self> {
+    fn new(
+        errors: &Uncertainties,
+        points: Vec<usize>,
+        scale: &mut [f64],
+        control: &Control,
+    ) -> Result<Self> {
         let mut touches = vec![false; errors.shifts.ncols()];
         for &point in &points {
             for (flag, &shift) in touches.iter_mut().zip(errors.shifts.row(point)) {
@@ -115,7 +104,7 @@ impl Block {
                 limit: DENSE_LIMIT,
             });
         }
-        let mut matrix = &shifts * shifts.transpose();
+        let mut matrix = product(shifts.as_ref(), shifts.transpose(), control)?;
         for block in dense {
             let at: Vec<usize> = block.points.iter().filter_map(position).collect();
             for ((j, i), entry) in block.matrix.indexed_iter() {
@@ -126,7 +115,7 @@ impl Block {
             matrix[(i, i)] += errors.uncorrelated[point].powi(2);
             scale[point] = matrix[(i, i)].sqrt();
         }
-        let mut lower = cholesky(matrix.as_ref(), &points)?;
+        let mut lower = cholesky(matrix, &points, control)?;
         for column in lower.col_iter_mut() {
             column
                 .iter_mut()
@@ -165,7 +154,7 @@ impl Covariance {
         let mut blocks = Vec::new();
         for points in errors.groups() {
             control.check()?;
-            blocks.push(Block::new(errors, points, &mut scale)?);
+            blocks.push(Block::new(errors, points, &mut scale, control)?);
         }
         Ok(Self { blocks, scale })
     }

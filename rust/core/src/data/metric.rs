@@ -2,9 +2,9 @@
 
 use super::Covariance;
 use super::covariance::Factor;
+use super::triangular::invert;
 use crate::simd::{Real, Rows, Tile, Wide, add_products};
-use crate::vectorized;
-use faer::linalg::triangular_inverse::invert_lower_triangular;
+use crate::{Control, Result, vectorized};
 use faer::{Mat, MatMut, Par};
 use pulp::Simd;
 use std::ops::Range;
@@ -37,7 +37,13 @@ pub struct Metric<S: Simd, T: Real> {
 impl<S: Simd, T: Real> Metric<S, T> {
     /// Modes whose variance is under `weak`, in units of the uncorrelated one, are left out of
     /// the curvature, and those under `ignored` out of everything.
-    pub fn new(simd: S, covariance: &Covariance, weak: f64, ignored: f64) -> Self {
+    pub fn new(
+        simd: S,
+        covariance: &Covariance,
+        weak: f64,
+        ignored: f64,
+        control: &Control,
+    ) -> Result<Self> {
         let lanes = Tile::<S, T>::LANES;
         let (mut slots, mut blocks, mut low_rank_tiles) = (Vec::new(), Vec::new(), 0);
         for dense in [false, true] {
@@ -52,11 +58,13 @@ impl<S: Simd, T: Real> Metric<S, T> {
                         (modes.subcols(0, kept.len()), softness, strong)
                     }
                     (Factor::Dense { lower, inverse }, true) => {
-                        let inverse = inverse.get_or_init(|| {
-                            let mut inverse = Mat::zeros(lower.nrows(), lower.nrows());
-                            invert_lower_triangular(inverse.as_mut(), lower.as_ref(), Par::Seq);
-                            inverse
-                        });
+                        let inverse = match inverse.get() {
+                            Some(known) => known,
+                            None => {
+                                let found = invert(lower.as_ref(), control)?;
+                                inverse.get_or_init(|| found)
+                            }
+                        };
                         (inverse.transpose(), Vec::new(), lower.nrows())
                     }
                     _ => continue,
@@ -65,6 +73,7 @@ impl<S: Simd, T: Real> Metric<S, T> {
                 let mut vectors = Vec::with_capacity(tiles.len() * columns.ncols());
                 let mut padded = vec![0.0; slots.len() % lanes];
                 for column in columns.col_iter() {
+                    control.check()?;
                     padded.truncate(slots.len() % lanes);
                     // Denormal numbers, as the far entries of a banded inverse are, run slowly.
                     padded.extend(
@@ -85,13 +94,13 @@ impl<S: Simd, T: Real> Metric<S, T> {
             slots.resize(slots.len().next_multiple_of(lanes), None);
         }
         let scale = covariance.scale.clone();
-        Self {
+        Ok(Self {
             simd,
             slots,
             scale,
             low_rank_tiles,
             blocks,
-        }
+        })
     }
 
     pub fn tiles(&self) -> usize {

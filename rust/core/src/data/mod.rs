@@ -3,6 +3,7 @@
 mod covariance;
 mod metric;
 mod sampling;
+mod triangular;
 
 pub use covariance::{Covariance, DENSE_LIMIT};
 pub use metric::Metric;

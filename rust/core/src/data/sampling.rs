@@ -1,11 +1,11 @@
 //! Monte Carlo replicas of the data: eq. (9) of hep-ph/0501067.
 
 use super::Uncertainties;
-use super::covariance::cholesky;
-use crate::Result;
+use super::triangular::cholesky;
 use crate::error::require;
 use crate::linalg::view;
 use crate::random::{normal, stream};
+use crate::{Control, Result};
 use faer::{Col, Mat};
 use ndarray::{Array2, ArrayView1};
 use std::ops::Range;
@@ -39,6 +39,7 @@ impl Sampler {
         source_names: Vec<String>,
         experiment: Vec<usize>,
         experiment_names: Vec<String>,
+        control: &Control,
     ) -> Result<Self> {
         let lengths = [values.len(), normalisations.nrows(), experiment.len()];
         require(
@@ -54,11 +55,11 @@ impl Sampler {
         )?;
         let mut dense_factors = Vec::new();
         for block in &errors.dense {
-            let mut matrix = view(block.matrix.view())?.to_owned();
+            let mut matrix = view(block.matrix.view())?.transpose().to_owned();
             for (i, &point) in block.points.iter().enumerate() {
                 matrix[(i, i)] += errors.uncorrelated[point].powi(2);
             }
-            dense_factors.push(cholesky(matrix.as_ref(), &block.points)?);
+            dense_factors.push(cholesky(matrix, &block.points, control)?);
         }
         let span = |row: ArrayView1<f64>| {
             let first = row.iter().position(|&shift| shift != 0.0).unwrap_or(0);

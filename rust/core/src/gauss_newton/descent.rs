@@ -102,8 +102,17 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
 
     /// The prediction less the target, at each point.
     pub fn residuals(&mut self, walker: &Walker) -> Vec<f64> {
-        self.chi2(walker);
+        self.predict(walker, &walker.moved);
         self.objective.metric.restore(&self.residual)
+    }
+
+    fn predict(&mut self, walker: &Walker, moved: &[f64]) {
+        self.objective.residual(
+            &walker.weights(moved),
+            &self.target,
+            &mut self.residual,
+            &mut self.scratch,
+        );
     }
 
     pub fn chi2(&mut self, walker: &Walker) -> f64 {
@@ -121,13 +130,7 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
     }
 
     fn score(&mut self, walker: &Walker, trial: &mut Trial<S, T>) {
-        let weights = walker.weights(&trial.moved);
-        self.objective.residual(
-            &weights,
-            &self.target,
-            &mut self.residual,
-            &mut self.scratch,
-        );
+        self.predict(walker, &trial.moved);
         let chi2 = self
             .objective
             .metric

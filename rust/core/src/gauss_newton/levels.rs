@@ -101,26 +101,28 @@ struct Setup<'a> {
     covariance: &'a Covariance,
     binned: Option<(Binning, Covariance)>,
     double: bool,
+    control: &'a Control,
 }
 
 impl Setup<'_> {
-    fn levels<S: Simd, T: Real>(self, simd: S) -> Box<dyn Minimiser> {
+    fn levels<S: Simd, T: Real>(self, simd: S) -> Result<Box<dyn Minimiser>> {
         let full = Objective::new(
             simd,
-            Metric::new(simd, self.covariance, WEAK_SOURCE, 0.0),
+            Metric::new(simd, self.covariance, WEAK_SOURCE, 0.0, self.control)?,
             self.terms,
         );
         let binned = self.binned.map(|(binning, covariance)| {
             let terms: Vec<Term> = self.terms.iter().map(|term| binning.term(term)).collect();
-            let metric = Metric::new(simd, &covariance, 0.0, WEAK_SOURCE / 2.0);
-            (binning, Objective::new(simd, metric, &terms))
+            let metric = Metric::new(simd, &covariance, 0.0, WEAK_SOURCE / 2.0, self.control);
+            metric.map(|metric| (binning, Objective::new(simd, metric, &terms)))
         });
-        Box::new(Levels::<S, T> { full, binned })
+        let binned = binned.transpose()?;
+        Ok(Box::new(Levels::<S, T> { full, binned }))
     }
 }
 
 impl WithSimd for Setup<'_> {
-    type Output = Box<dyn Minimiser>;
+    type Output = Result<Box<dyn Minimiser>>;
 
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
         if self.double {
@@ -138,7 +140,7 @@ pub fn build(
     terms: &[Term],
     parameters: usize,
     control: &Control,
-) -> Box<dyn Minimiser> {
+) -> Result<Box<dyn Minimiser>> {
     let (errors, values) = (sampler.errors(), sampler.values());
     let bins = (5 * parameters / 2).max(128).next_multiple_of(64);
     let worthwhile = |bins: usize| 2 * bins <= values.len();
@@ -161,5 +163,6 @@ pub fn build(
         covariance,
         binned,
         double,
+        control,
     })
 }

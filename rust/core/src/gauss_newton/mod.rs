@@ -80,7 +80,7 @@ impl Trainer {
                     .is_none_or(|other| other.parameters == parameters),
             "the parts of a trainer do not match",
         )?;
-        let minimiser = levels::build(arch, &sampler, covariance, terms, parameters, control);
+        let minimiser = levels::build(arch, &sampler, covariance, terms, parameters, control)?;
         Ok(Self {
             minimiser,
             sampler,

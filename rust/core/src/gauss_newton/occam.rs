@@ -33,7 +33,7 @@ impl WithSimd for Job<'_> {
         // The small eigenvalues count here, and single precision does not hold them.
         let objective = Objective::<S, f64>::new(
             simd,
-            Metric::new(simd, self.covariance, 0.1, 0.1),
+            Metric::new(simd, self.covariance, 0.1, 0.1, self.control)?,
             self.terms,
         );
         let measure = |weights: &Vec<f64>| {

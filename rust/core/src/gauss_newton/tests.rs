@@ -47,8 +47,11 @@ impl Kernels<'_> {
         let curvature = &jacobian * &inverse * jacobian.transpose();
 
         let covariance = Covariance::new(&errors, &Control::default()).unwrap();
-        let objective =
-            Objective::<S, T>::new(simd, Metric::new(simd, &covariance, 0.0, 0.0), terms);
+        let objective = Objective::<S, T>::new(
+            simd,
+            Metric::new(simd, &covariance, 0.0, 0.0, &Control::default()).unwrap(),
+            terms,
+        );
         let (mut scratch, mut at) = (objective.scratch(), objective.linearisation());
         let (mut residual, mut weighted) = (objective.zeros(), objective.zeros());
         let weights: Vec<T> = weights.iter().map(|&w| T::of(w)).collect();

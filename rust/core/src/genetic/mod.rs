@@ -150,7 +150,7 @@ impl WithSimd for Job<'_> {
             control,
             ..
         } = &self;
-        let metric = Metric::new(simd, problem.covariance, 0.0, 0.0);
+        let metric = Metric::new(simd, problem.covariance, 0.0, 0.0, control)?;
         let (lanes, threads) = (Wide::<S, f32, 1>::LANES, rayon::current_num_threads());
         // Several registers of replicas hide each other's latency, if there are enough to go round.
         let batch = lanes * numbers.len().div_ceil(lanes * threads).clamp(1, 4);

@@ -167,7 +167,7 @@ impl WithSimd for &Toy {
 
     fn with_simd<S: Simd>(self, simd: S) {
         let (metric, values) = (
-            Metric::new(simd, &self.covariance, 0.0, 0.0),
+            Metric::new(simd, &self.covariance, 0.0, 0.0, &Control::default()).unwrap(),
             self.sampler.values(),
         );
         let factors: Vec<f64> = toy::normals(4, values.len())

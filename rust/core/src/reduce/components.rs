@@ -1,7 +1,7 @@
 //! Principal components of the replicas, each point in units of its sigma.
 
-use super::blocked::{add_gram, product};
 use super::standard::{some_varying_points, unit_deviations, varying_points};
+use crate::blocked::{add_gram, product};
 use crate::error::require;
 use crate::linalg::descending_eigen;
 use crate::random::{normal, stream};

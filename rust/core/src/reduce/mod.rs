@@ -3,7 +3,6 @@
 //! Work is split into pieces of fixed size and summed in a fixed order, so no result depends on
 //! the number of threads.
 
-mod blocked;
 mod components;
 mod score;
 mod smpdf;
@@ -11,7 +10,6 @@ mod standard;
 mod subset;
 mod synthesize;
 
-pub use blocked::add_blocks;
 pub use components::{Components, vectors_needed, whitened};
 pub use score::Objective;
 pub use smpdf::smpdf;

@@ -1,7 +1,7 @@
 //! Specialised minimal sets (arXiv:1602.00005): directions chosen for given observables.
 
-use super::blocked::add_product;
 use super::standard::{some_varying_points, unit_deviations};
+use crate::blocked::add_product;
 use crate::error::require;
 use crate::{Control, Error, Result};
 use faer::{Col, Mat, MatRef, Scale};

@@ -1,7 +1,7 @@
 //! A score that is the squared length of the members' mean pull, so that a swap costs a few
 //! additions of the pulls' scalar products.
 
-use crate::reduce::blocked::{add_gram, mirror, product};
+use crate::blocked::{add_gram, mirror, product};
 use crate::reduce::score::{ESTIMATORS, Pairs, Rows, Score};
 use crate::{Control, Result};
 use faer::Mat;

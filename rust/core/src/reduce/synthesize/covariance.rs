@@ -1,7 +1,7 @@
 //! Terms that compare covariances: of the principal components, and of products of two values.
 
+use crate::blocked::add_product;
 use crate::random::Stream;
-use crate::reduce::blocked::add_product;
 use crate::reduce::score::Rows;
 use crate::reduce::standard::Point;
 use faer::{Mat, Scale};

@@ -1,6 +1,6 @@
 //! The members' values at some points, as linear functions of their moves.
 
-use crate::reduce::blocked::add_product;
+use crate::blocked::add_product;
 use crate::reduce::score::Rows;
 use faer::{Mat, MatRef};
 

@@ -2,7 +2,7 @@
 
 use super::patch::Patch;
 use super::space::Space;
-use crate::reduce::blocked::product;
+use crate::blocked::product;
 use crate::reduce::standard::{Point, varying_points};
 use crate::{Control, Result};
 use faer::{Mat, MatRef};

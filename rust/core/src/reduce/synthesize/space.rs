@@ -1,8 +1,8 @@
 //! Where the members start, and the directions in which they move.
 
 use super::patch::Patch;
+use crate::blocked::product;
 use crate::reduce::Components;
-use crate::reduce::blocked::product;
 use crate::reduce::score::Rows;
 use crate::reduce::standard::Point;
 use crate::{Control, Result};

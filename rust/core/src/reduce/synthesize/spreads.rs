@@ -3,7 +3,7 @@
 //! A few pairs with heavy tails carry most of this error, so it takes very many pairs to find
 //! them. Two matrix products give them all at once.
 
-use crate::reduce::blocked::add_product;
+use crate::blocked::add_product;
 use crate::reduce::score::Rows;
 use crate::reduce::standard::Point;
 use faer::Mat;
