@@ -66,7 +66,7 @@ def numpy_predict(points):
     moments = []
     for start in range(0, len(features), 64):
         nodes, weights = features[start : start + 64].T, rows
-        past = np.maximum(planes[:, :-1] @ nodes + planes[:, -1:], 0)
+        past = np.maximum(planes[:, :-2] @ nodes + planes[:, -2:-1], 0)
         for fan_in, units in function.shapes:
             layer, weights = np.hsplit(weights, [units * (fan_in + 1)])
             layer = layer.reshape(len(rows), units, -1)

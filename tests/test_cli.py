@@ -34,6 +34,13 @@ def test_a_runcard_is_the_arguments_of_fit(run):
     assert run("info card.ensemble").strip() == repr(expected)
 
 
+def test_no_fit_is_replaced_and_no_key_is_dropped_unasked(run, tmp_path):
+    run("fit card.yaml")
+    assert "card.ensemble exists" in run("fit card.yaml --seed 2")
+    (tmp_path / "twice.yaml").write_text(CARD + "seed: 5\n")
+    assert "repeats a key" in run("fit twice.yaml")
+
+
 def test_shards_merge_and_extend(run, tmp_path):
     for line in (
         "fit card.yaml",

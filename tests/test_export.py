@@ -82,6 +82,7 @@ def networks(forms, count, x="x"):
             ),
             domain=(Range(input=x, above=0, up_to=1),),
             planes=tuple(map(tuple, rng.normal(size=(len(layers) * 2, 4)) / 2)),
+            bends=(0, 1.5) * len(layers),
         )
         for name, layers, activation, link in forms
     ]

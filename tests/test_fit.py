@@ -42,6 +42,51 @@ def test_two_normalisations_give_an_unbiased_number(model):
     assert found.error == pytest.approx(mean / np.sqrt(weights.sum()), rel=0.04)
 
 
+@pytest.mark.parametrize("form", ["normalisation", "correlated", "covariance", "unknown to noise"])
+@pytest.mark.parametrize("points", [40, 700])
+def test_a_large_common_error_does_not_pull_the_fit_down(form, points):
+    """The data know the shape, so the answer is the truth with the common error, 15%."""
+    t = np.linspace(0, 4, points)
+    y = wave(t) * (1 + 0.02 * np.random.default_rng(0).normal(size=points))
+    stat, common = 0.02 * wave(t), 0.15 * y
+    errors = {
+        "normalisation": {"uncorrelated": stat, "normalisation": {"n": common}},
+        "correlated": {"uncorrelated": stat, "correlated": {"n": common}},
+        "covariance": {"covariance": np.diag(stat**2) + np.outer(common, common)},
+        "unknown to noise": {"uncorrelated": stat, "correlated": {"n": 0.15 * wave(t)}},
+    }
+    ensemble = rf.fit(rf.Dataset({"t": t}, y, **errors[form]), 300, model=QUICK)
+    found, text = ensemble.predict(t=t), " ".join(repr(ensemble).split())
+    # An additive source with the truth's exact shape competes with the network, and keeps a pull.
+    sigmas = 0.35 if form == "unknown to noise" else 0.2
+    assert np.mean(found.central / wave(t)) == pytest.approx(1, abs=sigmas * 0.15)
+    assert np.mean(found.error / wave(t)) == pytest.approx(0.15, abs=0.02)
+    assert ("fractions of the measured" in text) == (form in ("correlated", "covariance"))
+    assert text.startswith("The fit describes")
+
+
+def test_the_verdict_says_when_the_fit_lies_below_the_data():
+    """A common error that is a fraction of the measured values at under half the pairs."""
+    t, rng = np.linspace(0, 4, 400), np.random.default_rng(0)
+    y = 2 + 0.1 * rng.normal(size=400)
+    data = rf.Dataset({"t": t}, y, 0.1, {"n": 0.1 * np.where(np.arange(400) % 4 < 2, y, 2)})
+    assert "sigma below the data" in " ".join(repr(rf.fit(data, 30, model=LINEAR)).split())
+
+
+def test_the_error_grows_in_a_gap_and_the_gap_is_marked(tmp_path):
+    def truth(t):
+        return 1 + 0.1 * t + 0.3 * np.exp(-((t - 2.5) ** 2) / 2)
+
+    t = np.r_[np.linspace(0, 1, 20), np.linspace(4, 5, 20)]
+    y = truth(t) + 0.02 * np.random.default_rng(1).normal(size=40)
+    rf.fit(rf.Dataset({"t": t}, y, 0.02), 100).save(tmp_path / "gap.ensemble")
+    ensemble = rf.load(tmp_path / "gap.ensemble")
+    assert np.abs(pulls(ensemble, truth, np.linspace(1, 4, 13))).max() < 3
+    assert ensemble.predict(t=[1.1, 2.5, 3.9]).outside.all()
+    at_data = ensemble.predict(t=t)
+    assert not at_data.outside.any() and at_data.error.max() < 0.02
+
+
 @pytest.mark.parametrize("method", [None, SHORT])
 def test_members_do_not_depend_on_threads_range_or_saving(method, tmp_path):
     data = wave_data(700 if method is None else 40)
@@ -181,7 +226,8 @@ def test_replicas_far_above_the_others_are_retrained_and_recorded(fitted, tmp_pa
     engine.prepare(plan)(list(range(1, 61)), None, records.extend)
     engine.gather(plan, records).save(tmp_path / "a.ensemble")
     training = rf.load(tmp_path / "a.ensemble").training
-    assert np.array_equal(training.records["attempts"] > 1, first > limit)
+    again = (first > limit) | (fitted.training.records["attempts"] > 1)
+    assert np.array_equal(training.records["attempts"] > 1, again)
     assert (training.records["central_chi2"] <= first).all()
     assert np.array_equal(training.data_replicas(), fitted.training.data_replicas())
     assert "stayed far above" in " ".join(training.cautions())

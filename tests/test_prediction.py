@@ -45,7 +45,7 @@ def test_chi2_agrees_with_dense_algebra(f2p, world):
 def test_points_outside_the_data_are_marked(f2p, world):
     assert not f2p.predict_data(world).outside.any()
     assert f2p.predict(x=[1e-5, 0.1, 0.95, 0.5], Q2=[500, 1e4, 20, 0.2]).outside.all()
-    assert "outside the data" in repr(f2p.predict(x=1e-5, Q2=500))
+    assert "outside the region" in repr(f2p.predict(x=1e-5, Q2=500))
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,28 @@ def test_derivatives_and_integrals_of_a_closed_form():
     )
     moment = s**3.5 / 3.5 * (a + b * (np.log(s) - 1 / 3.5))
     np.testing.assert_allclose(ensemble.integral("t", t=(0, s), power=1).members, moment, rtol=1e-7)
+
+
+@pytest.mark.parametrize(("start", "extent"), [(5e-17, 1), (0, 1e-9), (1.7e9, 10)])
+def test_a_derivative_is_right_in_any_units(start, extent):
+    s = np.linspace(-1, 1, 30)
+    data = rf.Dataset({"t": start + extent * s}, np.sin(3 * s), 0.001)
+    slope = rf.fit(data, 20, model=QUICK).derivative("t", t=start)
+    assert slope.central * extent == pytest.approx(3, abs=0.03) and slope.error * extent < 0.03
+
+
+def test_a_divergent_integral_is_refused(f2p):
+    with pytest.raises(rf.ArgumentError, match="does not converge"):
+        f2p.take(slice(5)).integral("x", power=-1, x=(0, 1), Q2=10)
+
+
+def test_mistakes_with_predictions_are_explained(fitted):
+    with pytest.raises(TypeError, match=r"\.apply"):
+        np.mean(fitted.predict(t=[1, 2]))
+    with pytest.raises(rf.ArgumentError, match=r"predict\(t=...\)"):
+        fitted.predict([1, 2])
+    with pytest.raises(rf.ArgumentError, match="from 0 to 59"):
+        fitted.take([60])
 
 
 def test_a_moment_agrees_with_scipy(f2p):

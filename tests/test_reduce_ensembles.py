@@ -165,6 +165,27 @@ def test_reweighting_refuses_data_that_share_an_error_with_the_fit():
         rf.fit(data[::2], replicas=40, model=MODEL).reweight(data[1::2])
 
 
+def test_reweighting_counts_copies_once_and_knows_renamed_data(networks):
+    vague = rf.Dataset({"t": [0.5]}, [1.0], 100.0, name=networks.functions[0])
+    assert networks.take([*range(40)] * 5).reweight(vague).effective_replicas == pytest.approx(
+        40, 0.01
+    )
+    renamed = rf.Dataset(OLD.inputs, OLD.values, OLD.uncorrelated, experiment="copy", name=OLD.name)
+    with pytest.raises(rf.ArgumentError, match="count twice"):
+        networks.reweight(renamed)
+
+
+def test_what_a_reduction_did_not_cover_stays_marked():
+    scope = {"functions": ["F2"], "region": {"x": (1e-3, 1e-2), "Q2": (10, 30)}}
+    hessian = rf.load("proton").take(slice(100)).to_hessian(**scope)
+    for reduced in (hessian, hessian.to_replicas(200).take(slice(50))):
+        assert reduced.predict(x=[3e-3, 0.1], Q2=20, function="F2").outside.tolist() == [
+            False,
+            True,
+        ]
+        assert reduced.predict(x=3e-3, Q2=20, function="xF3").outside
+
+
 def command(*arguments):
     line = [sys.executable, "-m", "replicafit", *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True)

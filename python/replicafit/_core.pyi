@@ -9,10 +9,11 @@ DENSE_LIMIT: int
 PARAMETER_LIMIT: int
 
 Errors: TypeAlias = tuple[Floats, Floats, list[tuple[list[int], Floats]]]
+Hold: TypeAlias = tuple[Floats, bool]
 Term: TypeAlias = tuple[Network, Floats, Floats]
 
 class Covariance:
-    def __init__(self, errors: Errors) -> None: ...
+    def __init__(self, errors: Errors, held: Hold | None) -> None: ...
     def whiten(self, residuals: Floats) -> Floats: ...
 
 class Sampler:

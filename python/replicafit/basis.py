@@ -25,6 +25,11 @@ class Basis(ABC):
         """The entry of `functions` that a user's name for it means, if there is one."""
         return str(function) if str(function) in self.functions else None
 
+    def unit(self, name: str) -> float | None:
+        """A distance along an input over which the functions change. With none, it is the
+        distance from zero."""
+        return None
+
     @abstractmethod
     def check(self, points: Mapping[str, Floats]) -> None:
         """Refuse points at which the functions are not defined."""

@@ -26,26 +26,31 @@ def _given(where: dict[str, Any], name: str) -> Any:
     return where[name]
 
 
-def derivative(predict: Predict, by: str, log: bool, where: dict[str, Any]) -> Prediction:
+def derivative(
+    predict: Predict, by: str, unit: float | None, log: bool, where: dict[str, Any]
+) -> Prediction:
     """Central differences, at the step where two neighbouring steps agree best.
 
-    The inputs may be in any units, so no one step would do.
+    The inputs may be in any units, so no one step would do. Steps start from `unit`.
     """
     _given(where, by)
     centre = predict(**where)
     at = centre.inputs[by]
     if log and (at <= 0).any():
         raise ArgumentError(f"a derivative by log({by}) needs {by} > 0")
-    unit = np.where(at == 0, 1.0, np.abs(at))
+    # With powers of two, the stencil's points are exact however far they are from zero.
+    units = 2.0 ** np.round(np.log2(unit or np.where(at == 0, 1.0, np.abs(at)))) + 0 * at
+    finest = np.spacing(2 * np.abs(at))
     best, doubt = np.full(centre.rows.shape, np.nan), np.full(at.shape, np.inf)
     previous: Floats | None = None
-    for step in 10.0 ** -np.arange(2, 9):
-        offsets = OFFSETS.reshape(-1, *[1] * at.ndim) * step * unit
+    for power in range(6, 28, 3):
+        step = np.maximum(units / 2**power, finest)
+        offsets = OFFSETS.reshape(-1, *[1] * at.ndim) * step
         try:
             rows = predict(**{**where, by: at + offsets}).rows
         except ArgumentError:
             continue  # The stencil reaches past the function's domain.
-        slopes = np.tensordot(rows, STENCIL, (1, 0)) / (step * unit)
+        slopes = np.tensordot(rows, STENCIL, (1, 0)) / step
         if previous is not None:
             change = np.abs(slopes - previous).max(0)
             best, doubt = np.where(change < doubt, slopes, best), np.minimum(change, doubt)
@@ -61,7 +66,11 @@ def derivative(predict: Predict, by: str, log: bool, where: dict[str, Any]) -> P
 
 def integral(predict: Predict, over: str, power: float, where: dict[str, Any]) -> Prediction:
     """Gauss-Legendre panels, doubled until every member has settled."""
-    limits = np.asarray(_given(where, over), dtype=float)
+    given = _given(where, over)
+    try:
+        limits = np.asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        limits = np.zeros(0)
     if limits.shape != (2,) or not np.isfinite(limits).all():
         raise ArgumentError(f"give the two finite limits of the integral as {over}=(low, high)")
     others = {key: v for key, v in where.items() if key not in (over, "function", "threads")}
@@ -79,7 +88,9 @@ def integral(predict: Predict, over: str, power: float, where: dict[str, Any]) -
         integrand = predict(**{**where, over: at.reshape(-1, *[1] * axes)})
         rows = np.tensordot(integrand.rows, measure, (1, 0))
         scale = np.tensordot(np.abs(integrand.rows), np.abs(measure), (1, 0)).max(0)
-        if previous is not None and (np.abs(rows - previous) <= TOLERANCE * scale).all():
+        # Rounding noise, as a heavy quark's below its threshold, never settles to the tolerance.
+        allowed = TOLERANCE * scale + (panels == PANEL_LIMIT) * 0.01 * rows.std(0)
+        if previous is not None and (np.abs(rows - previous) <= allowed).all():
             name = f"integral of {f'{over}^{power:g} ' if power else ''}{integrand.name} d{over}"
             inputs = {key: v[0] for key, v in integrand.inputs.items() if key != over}
             return replace(integrand.derived(name, rows, integrand.outside.any(0)), inputs=inputs)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -85,11 +85,18 @@ class Ensemble(Displayed, Reducible):
         """Whether the fit stopped before it had all the replicas asked for."""
         return self.training is not None and bool(self.training.missing)
 
-    def take(self, indices: ArrayLike) -> Ensemble:
+    def take(self, indices: ArrayLike | slice) -> Ensemble:
         """Some of the replicas, by their positions from 0."""
         if not isinstance(self.kind, Replicas):
             raise ArgumentError("a part of a Hessian set would give too small an error")
-        return self._rows(np.atleast_1d(np.arange(len(self))[np.asarray(indices)]))
+        try:
+            at = indices if isinstance(indices, slice) else np.asarray(indices)
+            rows = np.atleast_1d(np.arange(len(self))[at])
+        except IndexError as error:
+            raise ArgumentError(
+                f"take needs positions from 0 to {len(self) - 1}: {error}"
+            ) from None
+        return replace(self._rows(rows), origin=self.origin and self.origin.part(rows))
 
     def member(self, number: int) -> Ensemble:
         """One member alone, counting from 1: a function with no uncertainty."""
@@ -122,9 +129,9 @@ class Ensemble(Displayed, Reducible):
                 raise ArgumentError(f"{name} must be finite, and holds NaN or infinity")
         return dict(zip(self.inputs, arrays, strict=True))
 
-    def _outside(self, points: Mapping[str, Floats]) -> Flags:
+    def _outside(self, points: Mapping[str, Floats], functions: Iterable[str]) -> Flags:
         outside = self.basis.outside(points)
-        return outside if self.origin is None else outside | self.origin.outside(points)
+        return outside if self.origin is None else outside | self.origin.outside(points, functions)
 
     def _predict(
         self,
@@ -146,7 +153,7 @@ class Ensemble(Displayed, Reducible):
             assert total is not None
             return total if self.mixing is None else product(self.mixing, total, threads)
 
-        shape, outside = points[self.inputs[0]].shape, lambda: self._outside(flat)
+        shape, outside = points[self.inputs[0]].shape, lambda: self._outside(flat, coefficients)
         return Prediction(
             name, shape, self.kind, self.row_count, evaluate, outside, self._family, points
         )
@@ -164,6 +171,9 @@ class Ensemble(Displayed, Reducible):
 
         They may also come as one dictionary or DataFrame. `function` picks one of several.
         """
+        if points is not None and not hasattr(points, "keys"):
+            call = ", ".join(f"{name}=..." for name in self.inputs)
+            raise ArgumentError(f"give the inputs by name: predict({call})")
         name, given = self._function(function), {**({} if points is None else points), **inputs}
         return self._predict(name, self._points(given), {name: None}, threads)
 
@@ -188,7 +198,7 @@ class Ensemble(Displayed, Reducible):
 
     def derivative(self, by: str, /, *, log: bool = False, **where: Any) -> Prediction:
         """The derivative by an input or by its logarithm, with the arguments of `predict`."""
-        return calculus.derivative(self.predict, by, log, where)
+        return calculus.derivative(self.predict, by, self.basis.unit(by), log, where)
 
     def integral(self, over: str, /, *, power: float = 0, **where: Any) -> Prediction:
         """The integral of `over**power` times the function: `integral("x", x=(0.01, 1), Q2=10)`.

@@ -82,11 +82,15 @@ class Function(Spec):
     domain: tuple[Range, ...] = Field(max_length=256)
     planes: tuple[tuple[float, ...], ...] = Field(max_length=2048)
     """The frontier of the data: a point is `plane . (features, 1)` beyond each plane."""
+    bends: tuple[Annotated[float, Field(ge=0)], ...] = ()
+    """None, or one for each plane. A distance d becomes `d (1 - bend d)`, which spans a gap."""
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
         if any(len(plane) != len(self.features) + 1 for plane in self.planes):
             raise ValueError("each plane needs one number for each feature, and an offset")
+        if len(self.bends) not in (0, len(self.planes)):
+            raise ValueError("each plane needs one bend, if any has one")
         if self.weights > _core.PARAMETER_LIMIT:
             raise ValueError(f"{self.weights} weights are over the limit, {_core.PARAMETER_LIMIT}")
         return self
@@ -104,14 +108,16 @@ class Function(Spec):
     def unlinked(self) -> Function:
         """The network's own output, with nothing around it."""
         features = tuple(f.model_copy(update={"envelope": 0.0}) for f in self.features)
-        bare = {"link": "linear", "scale": 1.0, "prefactor": (), "planes": ()}
+        bare = {"link": "linear", "scale": 1.0, "prefactor": (), "planes": (), "bends": ()}
         return self.model_copy(update={"features": features, **bare})
 
     def network(self) -> _core.Network:
         return _core.Network(len(self.features), list(self.layers), self.activation, self.link)
 
     def frontier(self) -> Floats:
-        return np.array(self.planes, dtype=float).reshape(-1, len(self.features) + 1)
+        """A row for each plane, with its bend last."""
+        planes = np.array(self.planes, dtype=float).reshape(-1, len(self.features) + 1)
+        return np.column_stack([planes, self.bends or np.zeros(len(planes))])
 
     def feature_values(self, points: Mapping[str, Floats]) -> Floats:
         return np.stack([feature(points) for feature in self.features], axis=1)
@@ -198,6 +204,14 @@ class Networks(Basis):
     def functions(self) -> tuple[str, ...]:
         return tuple(function.name for function in self.spec.functions)
 
+    def unit(self, name: str) -> float | None:
+        functions = self.spec.functions
+        features = [feature for f in functions for feature in f.features if feature.input == name]
+        powers = (p for f in functions for p in f.prefactor if p.input == name and not p.offset)
+        if any(f.log for f in features) or any(p.power < 0 or p.power % 1 for p in powers):
+            return None
+        return min((feature.scale for feature in features), default=None)
+
     def check(self, points: Mapping[str, Floats]) -> None:
         for function in self.spec.functions:
             if problem := function.undefined(points):
@@ -218,7 +232,8 @@ class Networks(Basis):
         for function in self.spec.functions:
             features = function.feature_values(points)
             for plane in function.frontier():
-                outside |= features @ plane[:-1] > -plane[-1]
+                past = features @ plane[:-2] + plane[-2]
+                outside |= (past > 0) & (plane[-1] * past < 1)
         return outside
 
     def take(self, indices: Integers) -> Networks:

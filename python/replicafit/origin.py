@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from replicafit._typing import Flags, Floats
+from replicafit._typing import Flags, Floats, Integers
 from replicafit.display import Displayed, Section
 from replicafit.settings import Spec
 
@@ -123,13 +123,19 @@ class Origin(_Report):
     curves: dict[str, tuple[float, ...]] = {}  # noqa: RUF012 (pydantic copies it)
     """The course of a GAN's training."""
 
-    def outside(self, points: Mapping[str, Floats]) -> Flags:
-        """Which points lie outside the region, where the errors may be too small."""
+    def outside(self, points: Mapping[str, Floats], functions: Iterable[str]) -> Flags:
+        """Which points of these functions were not covered. The errors there may be too small."""
         beyond = [
             (points[name] < low - EDGE * abs(low)) | (points[name] > high + EDGE * abs(high))
             for name, (low, high) in self.region.items()
         ]
-        return np.logical_or.reduce(beyond)
+        return np.logical_or.reduce(beyond) | (not set(functions) <= set(self.functions))
+
+    def part(self, rows: Integers) -> Origin:
+        """For some of the members."""
+        text = f"{len(rows)} members, taken untested from these: {self.description}"
+        chosen = tuple(self.chosen[row] for row in rows) if self.chosen else ()
+        return self.model_copy(update={"description": text, "chosen": chosen})
 
     def lineage(self) -> str:
         return f"{self.description} Made from {self.parent}"

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -56,6 +56,13 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("a prediction is neither true nor false: compare its .central")
 
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        """Otherwise `np.mean` would take a prediction for one object, and return it as it is."""
+        raise TypeError(
+            "a prediction is not an array: take its .central or .members, or work on each member "
+            "with .apply(np.mean)"
+        )
+
     @cached_property
     def rows(self) -> Floats:
         """The members, after the centre if the ensemble is a Hessian one."""
@@ -96,7 +103,7 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
 
     @cached_property
     def outside(self) -> Flags:
-        """Which points lie outside the region of the data, where the fit extrapolates."""
+        """Which points lie beyond the data or in a gap in them, or beyond a reduction's scope."""
         return _frozen(self.find_outside().reshape(self.shape))[()]
 
     def deviations(self) -> Floats:
@@ -183,10 +190,10 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
             place = ", ".join(f"{name}={v.flat[index]:g}" for name, v in self.inputs.items())
             value = self.central.flat[index]
             text = with_error(value, self.error.flat[index] if self.row_count > 1 else np.nan)
-            note = "  (outside the data)" if self.outside.flat[index] else ""
+            note = "  (outside the region covered)" if self.outside.flat[index] else ""
             lines.append(f"{self.name}{f'({place})' if place else ''} = {text}{note}")
         if self.central.size > SHOWN_POINTS:
-            lines.append(f"... {self.central.size} points, {self.outside.sum()} outside the data")
+            lines.append(f"... {self.central.size} points, {self.outside.sum()} outside the region")
         return lines
 
     def __repr__(self) -> str:

@@ -28,7 +28,7 @@ STYLE = (
 )
 # The paper's estimators compare all pairs of an experiment's points.
 ESTIMATOR_POINTS = 3000
-SHOWN_FUNCTIONS = 6
+SHOWN_FUNCTIONS = 16
 
 
 def _picture(draw: Callable[..., Axes], description: str) -> str:
@@ -48,11 +48,16 @@ def _typical(ensemble: Ensemble, name: str, ends: tuple[float, float]) -> Floats
 
 def _bands(ensemble: Ensemble) -> Iterator[str]:
     ranges = ranges_of(ensemble, None)
+    if left_out := ensemble.functions[SHOWN_FUNCTIONS:]:
+        yield f"<p>Not shown: {html.escape(', '.join(left_out))}.</p>"
     for function in ensemble.functions[:SHOWN_FUNCTIONS]:
-        for along in ensemble.inputs[:2]:
+        for along in [name for name, (low, high) in ranges.items() if low < high][:2]:
             inputs: dict[str, Any] = {
                 n: ends if n == along else _typical(ensemble, n, ends) for n, ends in ranges.items()
             }
+            others = [name for name in inputs if name != along]
+            if others and all(np.ptp(inputs[name]) == 0 for name in others):
+                inputs |= {name: inputs[name][0] for name in others}
             draw = partial(plots.band, ensemble, along=along, function=function, **inputs)
             yield _picture(draw, f"{function} along {along}")
 

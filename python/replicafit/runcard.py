@@ -12,7 +12,9 @@ from replicafit.ensemble import Ensemble
 from replicafit.errors import ArgumentError, FormatError
 from replicafit.methods import GaussNewton, Method
 from replicafit.model import Model
+from replicafit.readers.cells import read_lines
 from replicafit.readers.request import DataRequest
+from replicafit.readers.yaml_text import parse_documents
 from replicafit.settings import Settings
 from replicafit.training.fit import fit
 
@@ -36,10 +38,17 @@ class Runcard(Settings):
 
     @classmethod
     def read(cls, path: PathLike) -> "Runcard":
+        text = "\n".join(read_lines(Path(path)))
+        parse_documents(text, str(path))  # It refuses a repeated key, which PyYAML would drop.
         try:
-            fields = yaml.safe_load(Path(path).read_bytes()) or {}
+            fields = yaml.safe_load(text) or {}
             if not isinstance(fields, dict):
                 raise ArgumentError("a runcard is a mapping of options, such as `replicas: 100`")
+            if "dependent_variables" in fields:
+                raise ArgumentError(
+                    "this is a HEPData table. Name it under `data:` in a runcard, which can also "
+                    "say how its errors are correlated."
+                )
             return cls(**{str(key): value for key, value in fields.items()})
         except (yaml.YAMLError, ArgumentError) as error:
             raise FormatError(f"{path}: {error}") from None

@@ -55,7 +55,12 @@ def fit(
     card, folder = runcard(files, method, replicas=replicas, seed=seed)
     named = len(files) == 1 and files[0].suffix.lower() in (".yaml", ".yml")
     shard = f"-{card.replicas}" if "-" in str(card.replicas) else ""
-    output = output or Path(f"{files[0].stem if named else 'fit'}{shard}.ensemble")
+    if output is None:
+        output = Path(f"{files[0].stem if named else 'fit'}{shard}.ensemble")
+        if output.exists():
+            raise ArgumentError(
+                f"{output} exists. Give -o {output} to replace it, or another name."
+            )
     check_output(output, *files)
     if output.is_file() and output.stat().st_size and not zipfile.is_zipfile(output):
         raise ArgumentError(

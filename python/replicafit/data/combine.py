@@ -31,6 +31,8 @@ def _check_one_problem(parts: tuple[Dataset, ...]) -> None:
 
 def combine(*parts: Dataset) -> Dataset:
     """All the points of the parts. Correlated sources of the same name are one source."""
+    if not parts or not all(isinstance(part, Dataset) for part in parts):
+        raise DataError("combine takes one or more data sets: combine(a, b) or combine(*parts)")
     columns = {source: 0 for part in parts for source in part.sources}
     columns = {source: index for index, source in enumerate(columns)}
     starts = [0, *accumulate(len(part) for part in parts)]

@@ -20,6 +20,7 @@ from replicafit.arguments import ReplicaChoice, replica_numbers, whole_number
 from replicafit.data.assemble import Error, assemble, numbers
 from replicafit.data.asymmetric import AsymmetricRule
 from replicafit.data.contents import Contents, DenseBlock
+from replicafit.data.proportional import noisy_sources, smoothed
 from replicafit.data.summary import summarise
 from replicafit.display import Displayed, Section
 from replicafit.errors import ArgumentError, DataError, SingularCovarianceError
@@ -132,9 +133,20 @@ class Dataset(Displayed):
         """The correlated sources: `sys_*` are additive and `norm_*` multiplicative."""
         return self.contents.sources
 
+    @property
+    def correlated(self) -> bool:
+        """Whether there is any source or dense matrix."""
+        return bool(self.sources or self.contents.dense)
+
     def shifts(self, t0: Floats | None = None) -> Floats:
-        """Absolute shifts, (points, sources). Multiplicative ones scale with `t0` if given."""
+        """Absolute shifts, (points, sources).
+
+        With `t0`, those that scale with the measured values scale with it instead.
+        """
         shifts, scale = self.contents.sizes.copy(), self.values if t0 is None else t0
+        if t0 is not None and (noisy := noisy_sources(self.contents, t0)).any():
+            ratios = np.divide(t0, self.values, np.ones(len(self)), where=self.values != 0)
+            np.multiply(shifts, ratios[:, None], shifts, where=noisy)
         return np.multiply(shifts, scale[:, None], shifts, where=self.contents.multiplicative)
 
     @property
@@ -171,6 +183,16 @@ class Dataset(Displayed):
         for points, matrix in self.contents.dense:
             covariance[np.ix_(points, points)] += matrix
         return covariance
+
+    def offset(self, fitted: Floats) -> float:
+        """By how many sigmas the values as a whole are further from zero than `fitted`."""
+        own = self.own_errors
+        weights = fitted / np.where(own > 0, own, self.errors) ** 2
+        variance = np.sum((weights * self.uncorrelated) ** 2) + np.sum(
+            (weights @ self.shifts()) ** 2
+        )
+        variance += sum(weights[at] @ matrix @ weights[at] for at, matrix in self.contents.dense)
+        return float(weights @ (self.values - fitted) / np.sqrt(variance)) if variance > 0 else 0.0
 
     def __getitem__(self, selection: Any) -> Dataset:
         """The points chosen by a mask, a slice, indices, or the names of experiments."""
@@ -240,11 +262,11 @@ class Dataset(Displayed):
 
     def _error_arrays(self, t0: Floats | None, apart: Flags | None) -> _core.Errors:
         shifts = self.shifts(t0) if apart is None else self.shifts(t0)[:, ~apart]
-        return (
-            self.uncorrelated,
-            shifts,
-            [(b.points.tolist(), b.matrix) for b in self.contents.dense],
-        )
+        dense = [
+            (b.points.tolist(), b.matrix if t0 is None else smoothed(b, self.contents, t0))
+            for b in self.contents.dense
+        ]
+        return self.uncorrelated, shifts, dense
 
     def sampler(self, t0: Floats | None = None, *, additive: bool = False) -> _core.Sampler:
         """Draws by eq. (9), or with the overall normalisations added like any other source.
@@ -265,10 +287,16 @@ class Dataset(Displayed):
                 list(self.experiments),
             )
 
-    def factorise(self, t0: Floats | None = None, *, overall: bool = True) -> _core.Covariance:
-        """The covariance ready for solving, with or without the overall normalisations."""
+    def factorise(
+        self, t0: Floats | None = None, *, overall: bool = True, held: _core.Hold | None = None
+    ) -> _core.Covariance:
+        """The covariance ready for solving, with or without the overall normalisations.
+
+        With `held`, a trainer does not let its prior change the overall size of the fit.
+        """
+        errors = self._error_arrays(t0, None if overall else self.overall)
         with self._naming_singular_point():
-            return _core.Covariance(self._error_arrays(t0, None if overall else self.overall))
+            return _core.Covariance(errors, held)
 
     def whiten(self, residuals: ArrayLike) -> Floats:
         """Residuals (..., points), turned so that the sum of their squares is chi2."""

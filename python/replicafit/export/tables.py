@@ -34,6 +34,7 @@ def _description(ensemble: Ensemble) -> list[str]:
     return [
         f"{len(ensemble)} {ensemble.kind.noun}, written by replicafit {__version__}.",
         *(ensemble.training.cautions() if ensemble.training else ()),
+        *([ensemble.origin.summary()] if ensemble.origin else ()),
         "",
         "The inputs, in order:",
         *(f"    {name}" for name in ensemble.inputs),

@@ -87,8 +87,9 @@ static int locate(int function, const double *x, Point *point)
 $statements
     const int *form = forms + (function - 1) * $form_size;
     for (int i = 0; i < form[PLANES]; i++) {
-        const double *plane = numbers + form[FIRST_PLANE] + i * (form[SIZES] + 1);
-        const double past = weighted_sum(plane, feature, form[SIZES]);
+        const double *plane = numbers + form[FIRST_PLANE] + i * (form[SIZES] + 2);
+        double past = weighted_sum(plane, feature, form[SIZES]);
+        past -= past * plane[form[SIZES] + 1] * past;
         point->beyond[i] = past > 0 ? past * past / (past + 1) : 0;
     }
     point->form = form;

@@ -91,7 +91,8 @@ $statements
     point = place(forms((function - 1) * form_size + 1:function * form_size), factor, feature, 0)
     count = point%form(sizes)
     do i = 1, point%form(planes)
-      past = weighted_sum(point%form(first_plane) + (i - 1) * (count + 1), feature(:count))
+      past = weighted_sum(point%form(first_plane) + (i - 1) * (count + 2), feature(:count))
+      past = past - past * numbers(point%form(first_plane) + i * (count + 2)) * past
       if (past > 0) point%beyond(i) = past * past / (past + 1)
     end do
     defined = .true.

@@ -146,6 +146,8 @@ def compare(
     **inputs: ArrayLike,
 ) -> Axes:
     """The bands of several ensembles, by their labels: Figure 7 of the paper."""
+    if not isinstance(ensembles, Mapping) or not ensembles:
+        raise ArgumentError("give the ensembles by their labels: compare({'old': a, 'new': b})")
     along, at, settings = _slices(next(iter(ensembles.values())), None, inputs, along)
     if len(settings) > 1:
         raise ArgumentError("ensembles are compared at one setting of the other inputs")

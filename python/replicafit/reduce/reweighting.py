@@ -1,7 +1,6 @@
 """What new data do to an ensemble, without a refit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -26,14 +25,12 @@ class Reweighting(Displayed):
     ensemble: Ensemble
     weights: Floats
     """One for each replica. They sum to one."""
+    effective_replicas: float
+    """Copies of one replica count as one."""
     points: int
     chi2_before: float
     """Of the ensemble's centre on the new data, per point."""
     chi2_after: float
-
-    @cached_property
-    def effective_replicas(self) -> float:
-        return weighting.effective_replicas(self.weights)
 
     def moments(self, prediction: Prediction) -> tuple[Floats, Floats]:
         """The weighted mean and sigma of a prediction of the ensemble that was reweighted."""
@@ -70,9 +67,17 @@ class Reweighting(Displayed):
 
 def _check_independent(old: Dataset, new: Dataset) -> None:
     """A weight is the likelihood of the new data alone, which the old must not bear on."""
-    points = [set(zip(d.experiment, d.values, strict=True)) for d in (old, new)]
-    if twice := points[0] & points[1]:
-        raise ArgumentError(f"points of {min(twice)[0]} were fitted, and would count twice")
+    if set(old.inputs) == set(new.inputs):
+        names = list(old.inputs)
+        fitted, offered = (
+            zip(*(d.inputs[n] for n in names), d.values, d.uncorrelated, strict=True)
+            for d in (old, new)
+        )
+        known = set(fitted)
+        twice = np.array([point in known for point in offered])
+        if twice.any():
+            name = new.experiment[np.argmax(twice)]
+            raise ArgumentError(f"points of {name} were fitted, and would count twice")
     sources = [set(np.array(d.sources, dtype=object)[d.shifts().any(0)]) for d in (old, new)]
     if shared := sources[0] & sources[1]:
         raise ArgumentError(
@@ -101,6 +106,8 @@ def reweight(
     covariance = data.factorise(table.mean(0))
     chi2 = (covariance.whiten(table - data.values) ** 2).sum(1)
     weights = weighting.reweight(chi2, len(data), formula=formula)
+    copies = np.unique(table, axis=0, return_inverse=True)[1].ravel()
+    effective = weighting.survivors(np.bincount(copies, weights))
     centres = np.stack([table.mean(0), weights @ table])
     before, after = (covariance.whiten(centres - data.values) ** 2).mean(1).tolist()
-    return Reweighting(ensemble, weights, len(data), before, after)
+    return Reweighting(ensemble, weights, effective, len(data), before, after)

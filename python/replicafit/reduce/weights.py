@@ -30,6 +30,17 @@ def effective_replicas(weights: ArrayLike) -> float:
     return float(np.exp(-shares @ np.log(shares)))
 
 
+def survivors(weights: ArrayLike) -> float:
+    """The effective number of replicas, if it is enough."""
+    if (effective := effective_replicas(weights)) < LEAST_EFFECTIVE - 1e-9:
+        raise ArgumentError(
+            f"only {effective:.1f} of the {np.size(weights)} different replicas survive "
+            f"reweighting, and it takes {LEAST_EFFECTIVE} to mean anything. Refit with the new "
+            "data included: rf.fit(rf.combine(old, new))."
+        )
+    return effective
+
+
 def reweight(chi2: ArrayLike, points: int, *, formula: Formula = "likelihood") -> Floats:
     """Weights that sum to one, from each replica's total chi2 on `points` new measurements.
 
@@ -45,12 +56,7 @@ def reweight(chi2: ArrayLike, points: int, *, formula: Formula = "likelihood") -
     if formula == "nnpdf":
         logs += (points - 1) / 2 * np.log(totals.clip(np.finfo(float).tiny))
     weights = _normalised(np.exp(logs - logs.max()))
-    if (effective := effective_replicas(weights)) < LEAST_EFFECTIVE - 1e-9:
-        raise ArgumentError(
-            f"only {effective:.1f} of the {len(weights)} replicas survive reweighting, and it "
-            f"takes {LEAST_EFFECTIVE} to mean anything. Refit with the new data included: "
-            "rf.fit(rf.combine(old, new))."
-        )
+    survivors(weights)
     return weights
 
 

@@ -72,6 +72,12 @@ class Search:
             key=lambda t: t.score,
         )
 
+    def explore_all(self, starts: tuple[Choice, ...], indices: list[int]) -> Trial:
+        current = self.trial(starts)
+        for index in indices * min(len(indices), 2):
+            current = self.explore(current, index)
+        return current
+
     def settle_roughness(self, start: Trial, index: int) -> Trial:
         """Up the ladder while that gains, or else down."""
         current, points = start, len(self.problem.data)
@@ -90,7 +96,7 @@ class Search:
 
     def after(self, trial: Trial, data: Dataset) -> Search:
         """The search on `data`, with t0 from a trial."""
-        if data is self.problem.data and not data.contents.multiplicative.any():
+        if data is self.problem.data and not data.correlated:
             return self
         return Search(self.designs, Problem(data, _t0(trial, data)), self.threads)
 
@@ -110,7 +116,8 @@ def _frontier_width(function: Function, weights: Floats, data: Dataset) -> float
         variation = min(variation, 0.5)  # Or a few huge members would swamp the mean.
     elif function.link == "linear":
         variation = max(variation, 1.0)  # The scale is then no less than the data's errors.
-    planes_per_side = len(function.planes) / (2 * len({f.input for f in function.features}))
+    edges = len(function.planes) - np.count_nonzero(function.bends)
+    planes_per_side = edges / (2 * len({f.input for f in function.features}))
     return float(f"{variation / np.sqrt(planes_per_side):.3g}")
 
 
@@ -123,9 +130,10 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
     search = Search(designs, problem, threads)
     choices = tuple(design.starts()[0] for design in designs)
     if unknown := [index for index, design in enumerate(designs) if not design.known]:
-        best = search.trial(choices)
-        for index in unknown * min(len(unknown), 2):
-            best = search.explore(best, index)
+        best = search.explore_all(choices, unknown)
+        # The first search took the data for t0, whose noise can lead it far astray.
+        if (second := search.after(best, sample)) is not search:
+            search, best = second, second.explore_all(choices, unknown)
         choices = best.choices
     else:
         # Only for a first t0, which a smooth fit gives soonest.

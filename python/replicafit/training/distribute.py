@@ -4,13 +4,14 @@ import hashlib
 import os
 import pickle
 import threading
+import warnings
 from collections import OrderedDict, deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
-from replicafit.errors import ArgumentError
+from replicafit.errors import ArgumentError, ReplicafitWarning
 
 Shared = TypeVar("Shared")
 Ready = TypeVar("Ready")
@@ -50,12 +51,18 @@ def _work(key: str, payload: bytes | None, item: Any) -> list[Any]:
 def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Generator[Any, None, None]:
     from distributed import as_completed
 
+    if not client.nthreads():
+        warnings.warn(
+            "waiting for the Dask cluster's first worker", ReplicafitWarning, stacklevel=2
+        )
     # The scheduler keeps what is submitted, so it outlives any worker; scattered data would not.
     job = client.submit(bytes, payload, pure=False)
     futures = [client.submit(_work, key, job, item, pure=False) for item in items]
     try:
-        for _, (result,) in as_completed(futures, with_results=True):
-            yield result
+        for _, result in as_completed(futures, with_results=True):
+            if isinstance(result, BaseException):
+                raise ConnectionError(f"the Dask scheduler dropped the work: {result}")
+            yield from result
     finally:
         with suppress(OSError):
             client.cancel(futures)

@@ -165,8 +165,11 @@ def extend(
     training = ensemble.fitted()
     asked, held = set(replica_numbers(replicas)), set(training.numbers.tolist())
     numbers = sorted(asked - held if only_new else asked | held)
-    if not numbers:
-        raise ArgumentError("the ensemble has all of these replicas already")
+    if not numbers or (asked < held):
+        raise ArgumentError(
+            "the ensemble has all of these replicas already. "
+            f"A number is the total wanted, and it has {len(held)}."
+        )
     check_executor(executor)
     with progress_bar(progress, "training", len(numbers), "replica") as bar:
         finished = engine.scatter(ensemble)

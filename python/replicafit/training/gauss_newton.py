@@ -14,6 +14,8 @@ from replicafit.training.plan import Plan
 
 ATTEMPTS = 8
 WARM_UP_POINTS = 500
+# Before there is any fit, the points this far from zero tell its size.
+CLEAR_SIGMAS = 2.5
 
 
 def thinned(data: Dataset, points: int) -> Dataset:
@@ -25,7 +27,10 @@ def thinned(data: Dataset, points: int) -> Dataset:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Data whose multiplicative errors scale with t0, which keeps the fit unbiased."""
+    """Data whose multiplicative errors scale with t0, which keeps the fit unbiased.
+
+    The first t0 is the values themselves, and each later one a fit.
+    """
 
     data: Dataset
     t0: Floats
@@ -37,7 +42,12 @@ class Problem:
 
     @cached_property
     def covariance(self) -> _core.Covariance:
-        return self.data.factorise(self.t0)
+        data, held = self.data, None
+        if data.correlated and self.t0 is data.values:
+            held = np.where(np.abs(self.t0) > CLEAR_SIGMAS * data.own_errors, self.t0, 0.0), True
+        elif data.correlated:
+            held = self.t0, False
+        return data.factorise(self.t0, held=held)
 
     def trainer(self, functions: tuple[Function, ...]) -> _core.GaussNewton:
         if functions not in self._latest:

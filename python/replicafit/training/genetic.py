@@ -7,6 +7,7 @@ import numpy as np
 from replicafit import _core
 from replicafit._typing import Floats, Train
 from replicafit.data import Dataset, combine
+from replicafit.data.proportional import noisy_errors
 from replicafit.errors import ArgumentError
 from replicafit.methods import GaussNewton, Genetic
 from replicafit.model import Model, parse_feature
@@ -65,10 +66,13 @@ def _function(data: Dataset, name: str, model: Model) -> Function:
 def _t0(data: Dataset, settings: FitSettings, threads: int | None) -> Floats | None:
     """The paper's rescaling keeps overall normalisations from biasing the fit, but knows no other
     multiplicative errors. Those scale with the default method's pilots, or they would bias it."""
-    if not (data.contents.multiplicative & ~data.overall).any():
+    if data.overall.all() and not data.contents.dense:
         return None
     default = {"method": GaussNewton(), "model": presets.models_by_function(data, None)}
-    return calibrate(data, settings.model_copy(update=default), threads).t0
+    t0 = calibrate(data, settings.model_copy(update=default), threads).t0
+    assert t0 is not None
+    shaped = (data.contents.multiplicative & ~data.overall).any()
+    return t0 if shaped or noisy_errors(data.contents, t0) else None
 
 
 def make_plan(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:

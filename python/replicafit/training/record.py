@@ -10,11 +10,15 @@ import numpy as np
 
 from replicafit._typing import Array, Floats, Integers
 from replicafit.arguments import describe_numbers
+from replicafit.data.proportional import noisy_errors
 from replicafit.methods import Genetic
 from replicafit.training.plan import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# In sigmas of all the errors together.
+LOW_FIT = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +84,12 @@ class Training:
                 "The fit follows nearly every point on its own, as if the errors were too small or "
                 "the points too sparse. Do not rely on it between the points."
             )
+        if self.plan.t0 is not None and (offset := self.plan.data.offset(self.plan.t0)) > LOW_FIT:
+            cautions.append(
+                f"The fit lies {offset:.1f} sigma below the data as a whole. Correlated errors "
+                "that scale with the measured values do that: do not rely on it, and give those as "
+                "normalisation errors."
+            )
         if not self.plan.settings.fluctuate:
             cautions.append("The data were not fluctuated: the spread lacks their uncertainty.")
         if len(self.numbers) < 20:
@@ -95,10 +105,21 @@ class Training:
         if settings.training_seed != settings.seed:
             text += f" and training seed {settings.training_seed}"
         if prior is None:
-            return text + "."
+            return f"{text}.{self._rescaled()}"
         return (
             f"{text}. The data chose a prior of roughness "
             f"{', '.join(f'{value:.2g}' for value in prior.roughness)}, and determine about "
             f"{prior.determined:.0f} of the {len(prior.width)} weights. "
             f"{np.count_nonzero(self.records['attempts'] > 1)} replicas were retrained."
+            f"{self._rescaled()}"
+        )
+
+    def _rescaled(self) -> str:
+        t0 = self.plan.t0
+        if t0 is None or not (names := noisy_errors(self.plan.data.contents, t0)):
+            return ""
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        return (
+            " These errors are fractions of the measured values, and so were scaled with the fit "
+            f"like a normalisation: {', '.join(names[:5])}{more}."
         )

@@ -39,9 +39,16 @@ pub struct Covariance(pub data::Covariance);
 #[pymethods]
 impl Covariance {
     #[new]
-    fn new(py: Python, errors: Errors) -> PyResult<Self> {
+    fn new(py: Python, errors: Errors, held: Option<(Vec<f64>, bool)>) -> PyResult<Self> {
         let errors = errors.convert()?;
-        run(py, None, |control| data::Covariance::new(&errors, control)).map(Self)
+        let covariance = run(py, None, |control| data::Covariance::new(&errors, control))?;
+        match held {
+            Some((along, plain)) => covariance
+                .holding_size(&along, plain)
+                .map(Self)
+                .map_err(to_python),
+            None => Ok(Self(covariance)),
+        }
     }
 
     fn whiten<'py>(

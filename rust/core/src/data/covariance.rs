@@ -4,7 +4,7 @@ use super::Uncertainties;
 use super::triangular::cholesky;
 use crate::blocked::product;
 use crate::error::require;
-use crate::linalg::descending_eigen;
+use crate::linalg::{descending_eigen, dot};
 use crate::{Control, Error, Result};
 use faer::Mat;
 use ndarray::ArrayView2;
@@ -15,6 +15,8 @@ use std::sync::OnceLock;
 pub const DENSE_LIMIT: usize = 10_000;
 /// Beyond this ratio of correlated to uncorrelated error, the Woodbury identity loses its digits.
 const WOODBURY_RANGE: f64 = 1e6;
+/// A prior barely moves a size that is known to this fraction.
+const FIRM_SIZE: f64 = 0.005;
 
 /// A block of the covariance in units of [`Covariance::scale`].
 pub(super) enum Factor {
@@ -39,6 +41,16 @@ pub struct Covariance {
     pub(super) blocks: Vec<Block>,
     /// The uncorrelated error of each point, or in a dense block its total error.
     pub(super) scale: Vec<f64>,
+    pub(crate) hold: Option<Hold>,
+}
+
+/// One more term for a trainer's loss, `(vector . residual)^2`, on the overall size of the fit.
+pub(crate) struct Hold {
+    /// The values whose size it is.
+    pub along: Vec<f64>,
+    pub plain: bool,
+    /// For residuals in units of [`Covariance::scale`].
+    pub vector: Vec<f64>,
 }
 
 impl Block {
@@ -131,6 +143,20 @@ impl Block {
         })
     }
 
+    /// The inverse covariance times columns.
+    fn solve(&self, mut scaled: Mat<f64>) -> Mat<f64> {
+        match &self.factor {
+            Factor::Dense { lower, .. } => {
+                lower.solve_lower_triangular_in_place(&mut scaled);
+                lower
+                    .transpose()
+                    .solve_upper_triangular_in_place(&mut scaled);
+            }
+            Factor::LowRank { modes, .. } => scaled -= modes * (modes.transpose() * &scaled),
+        }
+        scaled
+    }
+
     /// Vectors as columns, turned so that the squared norm of each is its chi2.
     fn whiten(&self, mut scaled: Mat<f64>) -> Mat<f64> {
         match &self.factor {
@@ -156,7 +182,50 @@ impl Covariance {
             control.check()?;
             blocks.push(Block::new(errors, points, &mut scale, control)?);
         }
-        Ok(Self { blocks, scale })
+        Ok(Self {
+            blocks,
+            scale,
+            hold: None,
+        })
+    }
+
+    /// Takes a multiple of `along along^T` out of the covariance that a trainer sees.
+    ///
+    /// Where correlated errors leave the size of the fit loose, a prior would shrink it. Without
+    /// a prior this changes no fit, and the data replicas still carry the whole error.
+    ///
+    /// That needs `along` to be a fit. For noisy values, a `plain` hold keeps the size that the
+    /// points give with no correlations: less precise, but never led astray.
+    pub fn holding_size(mut self, along: &[f64], plain: bool) -> Result<Self> {
+        require(
+            along.len() == self.scale.len(),
+            "each point needs one value",
+        )?;
+        let scaled: Vec<f64> = along.iter().zip(&self.scale).map(|(a, s)| a / s).collect();
+        let mut vector = scaled.clone();
+        for block in self.blocks.iter().filter(|_| !plain) {
+            let solved = block.solve(Mat::from_fn(block.points.len(), 1, |i, _| {
+                scaled[block.points[i]]
+            }));
+            for (&point, &entry) in block.points.iter().zip(solved.col_as_slice(0)) {
+                vector[point] = entry;
+            }
+        }
+        // Inverse variances of the size: the one wanted, less the one that chi2 gives already.
+        let overlap = dot(&scaled, &vector);
+        let firm = dot(&scaled, &scaled).min(FIRM_SIZE.powi(-2));
+        let lacking = if plain { firm } else { firm - overlap };
+        if overlap > 0.0 && lacking > 0.0 {
+            vector
+                .iter_mut()
+                .for_each(|entry| *entry *= lacking.sqrt() / overlap);
+            self.hold = Some(Hold {
+                along: along.to_vec(),
+                plain,
+                vector,
+            });
+        }
+        Ok(self)
     }
 
     pub fn scale(&self) -> &[f64] {

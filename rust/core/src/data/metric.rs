@@ -32,6 +32,8 @@ pub struct Metric<S: Simd, T: Real> {
     scale: Vec<f64>,
     low_rank_tiles: usize,
     blocks: Vec<Modes<S, T>>,
+    /// The vector of the covariance's hold on the size of the fit.
+    hold: Option<Vec<Tile<S, T>>>,
 }
 
 impl<S: Simd, T: Real> Metric<S, T> {
@@ -94,13 +96,17 @@ impl<S: Simd, T: Real> Metric<S, T> {
             slots.resize(slots.len().next_multiple_of(lanes), None);
         }
         let scale = covariance.scale.clone();
-        Ok(Self {
+        let mut metric = Self {
             simd,
             slots,
             scale,
             low_rank_tiles,
             blocks,
-        })
+            hold: None,
+        };
+        metric.hold =
+            (covariance.hold.as_ref()).map(|hold| metric.arrange(|point| hold.vector[point]));
+        Ok(metric)
     }
 
     pub fn tiles(&self) -> usize {
@@ -206,6 +212,22 @@ impl<S: Simd, T: Real> Metric<S, T> {
         })
     }
 
+    /// Adds the part of the hold to the `weighted` of [`Self::solve`], and returns its loss.
+    pub fn hold(&self, residual: &[Tile<S, T>], weighted: &mut [Tile<S, T>]) -> f64 {
+        let Some(hold) = &self.hold else { return 0.0 };
+        vectorized!(self.simd, {
+            let mut sum = Wide::zero(self.simd);
+            for (&entry, &tile) in hold.iter().zip(residual) {
+                sum = entry.dot_add(tile, sum);
+            }
+            let along = sum.sum();
+            for (entry, tile) in hold.iter().zip(weighted) {
+                *tile = entry.scale_add(along, *tile);
+            }
+            Into::<f64>::into(along).powi(2)
+        })
+    }
+
     /// Sets `chi2` to that of each row of `residuals`; infinite where it is not a number.
     pub fn chi2_of_rows(&self, residuals: &[Tile<S, T>], chi2: &mut [f64]) {
         let (simd, stride) = (self.simd, self.tiles());
@@ -261,7 +283,8 @@ impl<S: Simd, T: Real> Metric<S, T> {
 
     /// The columns that [`Self::curvature`] needs in its `projections`.
     pub fn strong_modes(&self) -> usize {
-        self.blocks.iter().map(|block| block.strong).sum()
+        self.blocks.iter().map(|block| block.strong).sum::<usize>()
+            + usize::from(self.hold.is_some())
     }
 
     /// Sets the lower triangle of `curvature` to `J C^-1 J^T`. `jacobian(tiles, rows)` fills in
@@ -321,6 +344,12 @@ impl<S: Simd, T: Real> Metric<S, T> {
                         add_products(simd, target, left, right, to - from, false);
                     }
                     column += block.strong;
+                }
+                if let Some(hold) = &self.hold {
+                    let [left, right] =
+                        [&*rows, &hold[start..]].map(|tiles| Rows { tiles, stride });
+                    let target = projections.as_mut().subcols_mut(column, 1);
+                    add_products(simd, target, left, right, stride, false);
                 }
             }
         }

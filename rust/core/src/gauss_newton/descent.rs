@@ -116,7 +116,9 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
     }
 
     pub fn chi2(&mut self, walker: &Walker) -> f64 {
-        self.trial(walker).loss - dot(&walker.moved, &walker.moved)
+        self.predict(walker, &walker.moved);
+        let chi2 = (self.objective.metric).solve(&self.residual, &mut self.objective.zeros());
+        if chi2.is_nan() { f64::INFINITY } else { chi2 }
     }
 
     fn trial(&mut self, walker: &Walker) -> Trial<S, T> {
@@ -131,10 +133,9 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
 
     fn score(&mut self, walker: &Walker, trial: &mut Trial<S, T>) {
         self.predict(walker, &trial.moved);
-        let chi2 = self
-            .objective
-            .metric
-            .solve(&self.residual, &mut trial.weighted);
+        let metric = &self.objective.metric;
+        let chi2 = metric.solve(&self.residual, &mut trial.weighted)
+            + metric.hold(&self.residual, &mut trial.weighted);
         trial.loss = if chi2.is_nan() {
             f64::INFINITY
         } else {

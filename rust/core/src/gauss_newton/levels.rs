@@ -148,8 +148,13 @@ pub fn build(
         .then(|| Binning::new(errors, terms, values, bins))
         .filter(|binning| worthwhile(binning.bins()))
         .and_then(|binning| {
-            let covariance = Covariance::new(&binning.errors(errors), control).ok()?;
-            Some((binning, covariance))
+            let mut binned = Covariance::new(&binning.errors(errors), control).ok()?;
+            if let Some(hold) = &covariance.hold {
+                binned = binned
+                    .holding_size(&binning.average(&hold.along), hold.plain)
+                    .ok()?;
+            }
+            Some((binning, binned))
         });
     // Single precision holds the curvature while its entries stay under about 1e8.
     let stiffness: f64 = values

@@ -5,6 +5,7 @@ use crate::network::Activation::{self, *};
 use crate::network::{Frontier, evaluate};
 use crate::simd::{Real, instruction_sets};
 use crate::toy;
+use faer::linalg::solvers::DenseSolveCore;
 use faer::{Col, Mat};
 use ndarray::Array2;
 use proptest::prelude::*;
@@ -25,7 +26,7 @@ impl Kernels<'_> {
             toy::errors(points, self.seed),
             toy::normals(self.seed + 1, points),
         );
-        let (inverse, size) = (
+        let (mut inverse, size) = (
             toy::inverse(&errors),
             count_parameters(terms, points).unwrap(),
         );
@@ -34,6 +35,16 @@ impl Kernels<'_> {
             .map(|w| 0.4 * w)
             .collect();
         let prediction = toy::predict(terms, &weights);
+        // The first source, whose size only its prior gives.
+        let along = Col::from_fn(points, |i| errors.shifts[(i, 0)]);
+        let covariance = Covariance::new(&errors, &Control::default()).unwrap();
+        let firm = (0..points).map(|i| (along[i] / covariance.scale()[i]).powi(2));
+        let spare = 1.0 / (along.transpose() * &inverse * &along) - 1.0 / firm.sum::<f64>();
+        let held = inverse.partial_piv_lu().inverse() - spare * &along * along.transpose();
+        inverse = held.partial_piv_lu().inverse();
+        let covariance = covariance
+            .holding_size(&Vec::from_iter(along.iter().copied()), false)
+            .unwrap();
         let mut jacobian = Mat::<f64>::zeros(size, points);
         for p in 0..size {
             let [up, down] = [1e-5, -1e-5].map(|step| {
@@ -46,7 +57,6 @@ impl Kernels<'_> {
         let gradient = &jacobian * &inverse * Col::from_fn(points, |i| prediction[i] - target[i]);
         let curvature = &jacobian * &inverse * jacobian.transpose();
 
-        let covariance = Covariance::new(&errors, &Control::default()).unwrap();
         let objective = Objective::<S, T>::new(
             simd,
             Metric::new(simd, &covariance, 0.0, 0.0, &Control::default()).unwrap(),
@@ -61,7 +71,8 @@ impl Kernels<'_> {
             &mut residual,
             &mut scratch,
         );
-        let chi2 = objective.metric.solve(&residual, &mut weighted);
+        let chi2 = objective.metric.solve(&residual, &mut weighted)
+            + objective.metric.hold(&residual, &mut weighted);
         assert!((chi2 / toy::chi2(&inverse, &prediction, &target) - 1.0).abs() < tolerance);
         objective.linearise(&weights, &mut at);
         let (mut slopes, mut matrix) = (vec![0.0; size], Mat::<T>::zeros(size, size));
@@ -120,7 +131,7 @@ proptest! {
         let term = toy::term(points, 2, &hidden, activation, link);
         let weights: Vec<f64> = toy::normals(5, term.network.parameters()).iter().map(|w| 0.4 * w).collect();
         let members = Array2::from_shape_vec((1, weights.len()), weights.clone()).unwrap();
-        let (frontier, control) = (Frontier { planes: Array2::zeros((0, 3)) }, Control::default());
+        let (frontier, control) = (Frontier { planes: Array2::zeros((0, 4)) }, Control::default());
         for set in instruction_sets() {
             let mut values = Array2::zeros((1, points));
             let (features, factors) = (term.features.view(), &term.coefficients);

@@ -62,7 +62,7 @@ pub fn experiment_errors(
             weights.next().unwrap_or(0.0)
         });
         let frontier = Frontier {
-            planes: Array2::zeros((0, term.network.features() + 1)),
+            planes: Array2::zeros((0, term.network.features() + 2)),
         };
         let mut values = Array2::zeros((1, residuals.len()));
         let (features, factors) = (term.features.view(), &term.coefficients);

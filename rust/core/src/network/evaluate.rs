@@ -8,10 +8,11 @@ use ndarray::parallel::prelude::*;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use pulp::{Arch, Simd, WithSimd};
 
-/// Planes in feature space with all the data on one side. Each has a unit that is zero on that
-/// side, so that no measurement constrains its weight, and that grows beyond it.
+/// Parts of feature space that hold no data. Each has a unit that is zero outside it, so that no
+/// measurement constrains its weight, and that grows within it.
 pub struct Frontier {
-    /// (planes, features + 1): the distance past a plane is `row . (features, 1)`.
+    /// (planes, features + 2): the distance past a plane is `d = row . (features, 1)`. The last
+    /// entry is a bend, which makes that `d (1 - bend d)` and so ends the part at a second plane.
     pub planes: Array2<f64>,
 }
 
@@ -26,8 +27,9 @@ impl Frontier {
         let Some(planes) = self.planes.as_slice() else {
             return;
         };
-        for (index, plane) in planes.chunks(features.len() + 1).enumerate() {
-            let past = super::weighted_sum(plane, features);
+        for (index, plane) in planes.chunks(features.len() + 2).enumerate() {
+            let past = super::weighted_sum(&plane[..=features.len()], features);
+            let past = past - past * past.constant(plane[features.len() + 1]) * past;
             let past = past.max(past.constant(0.0));
             if past.sum() > 0.0 {
                 units.push((index, past * past / (past + past.constant(1.0))));
@@ -122,7 +124,7 @@ pub fn evaluate(
     require(
         contiguous
             && rows.len() == members.nrows() * width
-            && frontier.planes.ncols() == network.features() + 1
+            && frontier.planes.ncols() == network.features() + 2
             && features.dim() == (factors.len(), network.features())
             && values.dim() == (members.nrows(), factors.len()),
         "the parameters, the features and the network do not match",
