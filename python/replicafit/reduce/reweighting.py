@@ -59,8 +59,9 @@ class Reweighting(Displayed):
         effective = self.effective_replicas
         return [
             f"Reweighting is usable: {effective:.0f} of the {len(self.weights)} replicas survive "
-            f"in effect, which gives a mean to {effective**-0.5:.2f} sigma and a sigma to "
-            f"{(2 * effective) ** -0.5:.0%}. On the new data, chi2 per point goes "
+            f"in effect, for a Monte Carlo error of {effective**-0.5:.2f} sigma on a mean and "
+            f"{(2 * effective) ** -0.5:.0%} on a sigma. A refit can differ by more, since networks "
+            "are not linear. On the new data, chi2 per point goes "
             f"from {self.chi2_before:.2f} to {self.chi2_after:.2f}."
         ]
 
