@@ -80,6 +80,14 @@ def test_asymmetric_errors(rule, value, error):
     assert (data.values[0], data.errors[0]) == pytest.approx((value, error))
 
 
+def test_two_sizes_are_not_taken_for_signed_shifts():
+    sizes = rf.Asymmetric(1, 0.8)
+    with pytest.raises(rf.DataError, match="look like sizes"):
+        rf.Dataset({"t": [0]}, [10], sizes)
+    with pytest.warns(rf.ReplicafitWarning, match="look like sizes"):
+        rf.Dataset({"t": [0]}, [10], 1, {"a": sizes})
+
+
 def test_summary_is_table_1():
     data = wave_data()
     row, part = data.summary().loc["B"], data["B"]

@@ -61,16 +61,48 @@ def test_a_large_common_error_does_not_pull_the_fit_down(form, points):
     sigmas = 0.35 if form == "unknown to noise" else 0.2
     assert np.mean(found.central / wave(t)) == pytest.approx(1, abs=sigmas * 0.15)
     assert np.mean(found.error / wave(t)) == pytest.approx(0.15, abs=0.02)
-    assert ("fractions of the measured" in text) == (form in ("correlated", "covariance"))
+    assert ("worked out from the measured" in text) == (form in ("correlated", "covariance"))
     assert text.startswith("The fit describes")
 
 
-def test_the_verdict_says_when_the_fit_lies_below_the_data():
-    """A common error that is a fraction of the measured values at under half the pairs."""
-    t, rng = np.linspace(0, 4, 400), np.random.default_rng(0)
-    y = 2 + 0.1 * rng.normal(size=400)
+def test_a_common_error_that_only_partly_follows_the_values_does_not_pull_the_fit_down():
+    t, y = np.linspace(0, 4, 400), 2 + 0.1 * np.random.default_rng(0).normal(size=400)
     data = rf.Dataset({"t": t}, y, 0.1, {"n": 0.1 * np.where(np.arange(400) % 4 < 2, y, 2)})
-    assert "sigma below the data" in " ".join(repr(rf.fit(data, 30, model=LINEAR)).split())
+    ensemble = rf.fit(data, 300, model=LINEAR)
+    found = ensemble.predict(t=2)
+    assert found.central == pytest.approx(2, abs=0.04) and found.error == pytest.approx(0.2, 0.15)
+    assert "dragged the fit down" in " ".join(repr(ensemble).split())
+    assert "sigma below the data" in ensemble.training.cautions(np.full(400, 1.4))[0]
+    assert not ensemble.cautions()
+
+
+@pytest.mark.parametrize("power", [0.5, 1])
+def test_errors_worked_out_from_counts_do_not_pull_the_fit_down(power):
+    """Weighted by its own count, each bin would come out one count low: 5 sigma in all."""
+    t = np.linspace(0, 1, 1000)
+    y = np.random.default_rng(0).poisson(30 + 20 * t)
+    data = rf.Dataset({"t": t}, y, 40**0.5 * (y / 40) ** power)
+    found = rf.fit(data, 300, model=LINEAR).predict(t=0.5)
+    assert found.central == pytest.approx(y.mean(), abs=0.1)
+    assert found.error == pytest.approx(0.2, rel=0.15)
+
+
+def test_each_function_has_its_own_edge():
+    t = np.linspace(0, 1, 100)
+    share = np.where(t < 0.4, np.arange(100) % 2, 0)
+    y = 1 + t + share * (1 + 3 * t**2) + 0.02 * np.random.default_rng(0).normal(size=100)
+    data = rf.Dataset({"t": t}, y, 0.02, coefficients={"a": 1, "b": share})
+    ensemble = rf.fit(data, 100, model=QUICK)
+    a, b = (ensemble.predict(t=[0.2, 1], function=name) for name in "ab")
+    assert b.outside.tolist() == [False, True] and abs(b.central[1] - 4) < 2 * b.error[1]
+    assert not a.outside.any() and not ensemble.predict_data(data).outside.any()
+
+
+def test_a_failed_genetic_replica_is_named():
+    ensemble = rf.fit(wave_data(), 20, method=SHORT)
+    chi2 = ensemble.training.records["chi2"] * np.where(np.arange(20) == 6, 100, 1)
+    training = replace(ensemble.training, records={**ensemble.training.records, "chi2": chi2})
+    assert "Replicas 7 ended far above" in replace(ensemble, training=training).cautions()[0]
 
 
 def test_the_error_grows_in_a_gap_and_the_gap_is_marked(tmp_path):
@@ -230,4 +262,4 @@ def test_replicas_far_above_the_others_are_retrained_and_recorded(fitted, tmp_pa
     assert np.array_equal(training.records["attempts"] > 1, again)
     assert (training.records["central_chi2"] <= first).all()
     assert np.array_equal(training.data_replicas(), fitted.training.data_replicas())
-    assert "stayed far above" in " ".join(training.cautions())
+    assert "stayed far above" in " ".join(rf.load(tmp_path / "a.ensemble").cautions())

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     )
 
 # Loading an ensemble and predicting needs none of these, and they take longer to import.
-_LAZY_MODULES = ("datasets", "export", "paper", "plots", "reduce", "validation")
+_LAZY_MODULES = ("datasets", "export", "paper", "plots", "readers", "reduce", "validation")
 _LAZY_NAMES = {
     "Runcard": "runcard",
     "read_data": "readers",

@@ -41,8 +41,8 @@ class Basis(ABC):
         """An array (size, points), from one flat array for each input."""
 
     @abstractmethod
-    def outside(self, points: Mapping[str, Floats]) -> Flags:
-        """Which points lie outside the region of the data."""
+    def outside(self, points: Mapping[str, Floats], function: str) -> Flags:
+        """Which points lie outside the region in which the function was measured."""
 
     @abstractmethod
     def take(self, indices: Integers) -> Self: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -129,9 +129,16 @@ class Ensemble(Displayed, Reducible):
                 raise ArgumentError(f"{name} must be finite, and holds NaN or infinity")
         return dict(zip(self.inputs, arrays, strict=True))
 
-    def _outside(self, points: Mapping[str, Floats], functions: Iterable[str]) -> Flags:
-        outside = self.basis.outside(points)
-        return outside if self.origin is None else outside | self.origin.outside(points, functions)
+    def _outside(
+        self, points: Mapping[str, Floats], coefficients: Mapping[str, Floats | None]
+    ) -> Flags:
+        flags = [
+            self.basis.outside(points, function) & (factors is None or factors != 0)
+            for function, factors in coefficients.items()
+        ]
+        if self.origin is not None:
+            flags.append(self.origin.outside(points, coefficients))
+        return np.logical_or.reduce(flags)
 
     def _predict(
         self,
@@ -213,10 +220,16 @@ class Ensemble(Displayed, Reducible):
 
         save(self, path)
 
+    def cautions(self) -> list[str]:
+        """What a user of a fit must know before relying on it."""
+        if self.training is None:
+            return []
+        return self.training.cautions(self.chi2().residuals + self.data.values)
+
     def sections(self) -> list[Section]:
         what = f"{', '.join(self.functions)}({', '.join(self.inputs)})"
         overview = f"{len(self)} {self.kind.noun} of {what}. {self.basis.describe()}"
         if self.training is None:
             return [*self.origin.sections(), overview] if self.origin else [overview]
-        verdict = " ".join([*self.training.cautions(), self.chi2().verdict])
+        verdict = " ".join([*self.cautions(), self.chi2().verdict])
         return [verdict, self.chi2().table(), overview, self.training.describe()]

@@ -227,13 +227,13 @@ class Networks(Basis):
             form.frontier(), self.parameters[index], features, factors, threads
         )
 
-    def outside(self, points: Mapping[str, Floats]) -> Flags:
-        outside = np.zeros(len(points[self.inputs[0]]), bool)
-        for function in self.spec.functions:
-            features = function.feature_values(points)
-            for plane in function.frontier():
-                past = features @ plane[:-2] + plane[-2]
-                outside |= (past > 0) & (plane[-1] * past < 1)
+    def outside(self, points: Mapping[str, Floats], function: str) -> Flags:
+        form = self.spec.functions[self.functions.index(function)]
+        features = form.feature_values(points)
+        outside = np.zeros(len(features), bool)
+        for plane in form.frontier():
+            past = features @ plane[:-2] + plane[-2]
+            outside |= (past > 0) & (plane[-1] * past < 1)
         return outside
 
     def take(self, indices: Integers) -> Networks:

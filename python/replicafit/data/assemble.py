@@ -1,5 +1,6 @@
 """From the arrays that a user passes to a data set's contents."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeAlias
@@ -8,7 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit._typing import Floats
-from replicafit.data.asymmetric import Asymmetric, AsymmetricRule, check_rule, symmetrise
+from replicafit.data.asymmetric import (
+    UNSIGNED,
+    Asymmetric,
+    AsymmetricRule,
+    check_rule,
+    look_like_sizes,
+    symmetrise,
+)
 from replicafit.data.contents import (
     ADDITIVE,
     MULTIPLICATIVE,
@@ -17,7 +25,7 @@ from replicafit.data.contents import (
     check_names,
     check_size,
 )
-from replicafit.errors import DataError
+from replicafit.errors import DataError, ReplicafitWarning
 
 Error: TypeAlias = ArrayLike | Asymmetric
 SOURCES_AT_ONCE = 16
@@ -89,12 +97,18 @@ def assemble(
     )
     contents.check_finite("the value", centre)
 
-    def width(error: Error, label: str) -> Floats:
+    def width(error: Error, label: str, correlated: bool = True) -> Floats:
         sides = [column(e, label) for e in (error if isinstance(error, Asymmetric) else [error])]
         for side in sides:
             contents.check_finite(label, side)
         if len(sides) == 1:
             return sides[0]
+        if look_like_sizes(*sides):
+            # Both shifts of a correlated source can really go one way.
+            problem = f"{where}the two sides of {label} {UNSIGNED}"
+            if not correlated:
+                raise DataError(problem)
+            warnings.warn(problem, ReplicafitWarning, stacklevel=4)
         move, symmetric = symmetrise(sides[0], sides[1], rule)
         centre[:] += move
         return symmetric
@@ -103,7 +117,7 @@ def assemble(
         uncorrelated = {} if uncorrelated is None else {"": uncorrelated}
     for key, error in uncorrelated.items():
         label = f"the uncorrelated error {key}".strip()
-        size = width(error, label)
+        size = width(error, label, correlated=False)
         if not isinstance(error, Asymmetric):
             contents.refuse(size < 0, f"{label} is negative")
         np.hypot(contents.uncorrelated, size, out=contents.uncorrelated)

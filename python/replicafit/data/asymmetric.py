@@ -9,6 +9,10 @@ from replicafit._typing import Floats
 from replicafit.errors import ArgumentError
 
 AsymmetricRule: TypeAlias = Literal["dagostini", "nnpdf", "xfitter"]
+UNSIGNED = (
+    "are never negative, and so look like sizes. They are signed shifts: write a downward one "
+    "with its minus sign."
+)
 
 
 class Asymmetric(NamedTuple):
@@ -21,6 +25,11 @@ class Asymmetric(NamedTuple):
 def check_rule(rule: str) -> None:
     if rule not in get_args(AsymmetricRule):
         raise ArgumentError(f"asymmetric must be one of {get_args(AsymmetricRule)}, not {rule!r}")
+
+
+def look_like_sizes(plus: Floats, minus: Floats) -> bool:
+    """As if the downward shift had been written without its sign."""
+    return bool(min(plus.min(), minus.min()) >= 0 and np.minimum(plus, minus).any())
 
 
 def symmetrise(plus: Floats, minus: Floats, rule: AsymmetricRule) -> tuple[Floats, Floats]:

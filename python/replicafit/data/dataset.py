@@ -20,7 +20,7 @@ from replicafit.arguments import ReplicaChoice, replica_numbers, whole_number
 from replicafit.data.assemble import Error, assemble, numbers
 from replicafit.data.asymmetric import AsymmetricRule
 from replicafit.data.contents import Contents, DenseBlock
-from replicafit.data.proportional import noisy_sources, smoothed
+from replicafit.data.proportional import noisy_sources, smoothed, smoothed_uncorrelated
 from replicafit.data.summary import summarise
 from replicafit.display import Displayed, Section
 from replicafit.errors import ArgumentError, DataError, SingularCovarianceError
@@ -184,15 +184,17 @@ class Dataset(Displayed):
             covariance[np.ix_(points, points)] += matrix
         return covariance
 
-    def offset(self, fitted: Floats) -> float:
-        """By how many sigmas the values as a whole are further from zero than `fitted`."""
-        own = self.own_errors
+    def shortfall(self, fitted: Floats, t0: Floats | None = None) -> tuple[float, float]:
+        """The fraction by which the values as a whole exceed `fitted`, and its error."""
+        (uncorrelated, shifts, dense), own = self._error_arrays(t0, None), self.own_errors
+        own = np.where(own == self.uncorrelated, uncorrelated, own)
         weights = fitted / np.where(own > 0, own, self.errors) ** 2
-        variance = np.sum((weights * self.uncorrelated) ** 2) + np.sum(
-            (weights @ self.shifts()) ** 2
-        )
-        variance += sum(weights[at] @ matrix @ weights[at] for at, matrix in self.contents.dense)
-        return float(weights @ (self.values - fitted) / np.sqrt(variance)) if variance > 0 else 0.0
+        if not (total := weights @ fitted) > 0:
+            return 0.0, np.inf
+        weights /= total
+        variance = np.sum((weights * uncorrelated) ** 2) + np.sum((weights @ shifts) ** 2)
+        variance += sum(weights[at] @ matrix @ weights[at] for at, matrix in dense)
+        return float(weights @ (self.values - fitted)), float(np.sqrt(variance))
 
     def __getitem__(self, selection: Any) -> Dataset:
         """The points chosen by a mask, a slice, indices, or the names of experiments."""
@@ -266,7 +268,8 @@ class Dataset(Displayed):
             (b.points.tolist(), b.matrix if t0 is None else smoothed(b, self.contents, t0))
             for b in self.contents.dense
         ]
-        return self.uncorrelated, shifts, dense
+        own = self.uncorrelated if t0 is None else smoothed_uncorrelated(self.contents, t0)
+        return own, shifts, dense
 
     def sampler(self, t0: Floats | None = None, *, additive: bool = False) -> _core.Sampler:
         """Draws by eq. (9), or with the overall normalisations added like any other source.

@@ -1,4 +1,4 @@
-"""Additive errors that were worked out as fractions of the measured values.
+"""Errors that were worked out from the measured values, and are not declared to scale.
 
 They carry the points' noise. A fit that took them as they stand would come out low, by a number
 of sigmas that grows with the points (D'Agostini's bias). `smooth` is a fit to the values.
@@ -15,6 +15,8 @@ from replicafit.data.contents import Contents, DenseBlock
 LEAST_PAIRS, MOST_PAIRS = 6, 2000
 # For an error that knows nothing of the noise, this share is under a quarter.
 STEADY_SHARE = 0.6
+# Where a fit passes through zero, an uncorrelated error must not.
+MOST_RESCALING = 4
 
 
 def _pairs(points: int) -> Integers:
@@ -43,6 +45,21 @@ def noisy_sources(contents: Contents, smooth: Floats) -> Flags:
     return steady & ~contents.multiplicative
 
 
+def _noisy_power(contents: Contents, smooth: Floats) -> float:
+    """1 for uncorrelated errors that are a percentage, 1/2 for the root of a count, or else 0."""
+    first, errors = _pairs(len(smooth)), contents.uncorrelated[:, None] ** [1, 2]
+    percentage, root = _steady(errors[first], errors[first + 1], *np.abs([contents.values, smooth]))
+    return 1.0 if percentage else 0.5 if root else 0.0
+
+
+def smoothed_uncorrelated(contents: Contents, smooth: Floats) -> Floats:
+    if not (power := _noisy_power(contents, smooth)):
+        return contents.uncorrelated
+    values = contents.values
+    ratios = np.abs(np.divide(smooth, values, np.ones(len(values)), where=values != 0))
+    return contents.uncorrelated * ratios.clip(1 / MOST_RESCALING, MOST_RESCALING) ** power
+
+
 def _is_noisy(block: DenseBlock, contents: Contents, smooth: Floats) -> bool:
     """Judged by the covariance with a distant point, which only a common error gives."""
     first, (points, matrix) = _pairs(len(block.points)), block
@@ -55,7 +72,8 @@ def noisy_errors(contents: Contents, smooth: Floats) -> list[str]:
     """The names of all such errors."""
     dense = any(_is_noisy(block, contents, smooth) for block in contents.dense)
     sources = compress(contents.sources, noisy_sources(contents, smooth))
-    return [*sources, *["the covariance matrix"] * dense]
+    own = bool(_noisy_power(contents, smooth))
+    return [*["the uncorrelated errors"] * own, *sources, *["the covariance matrix"] * dense]
 
 
 def smoothed(block: DenseBlock, contents: Contents, smooth: Floats) -> Floats:

@@ -33,7 +33,7 @@ class Tables:
 def _description(ensemble: Ensemble) -> list[str]:
     return [
         f"{len(ensemble)} {ensemble.kind.noun}, written by replicafit {__version__}.",
-        *(ensemble.training.cautions() if ensemble.training else ()),
+        *ensemble.cautions(),
         *([ensemble.origin.summary()] if ensemble.origin else ()),
         "",
         "The inputs, in order:",

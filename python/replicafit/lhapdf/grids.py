@@ -103,7 +103,7 @@ class Grids(Basis):
             return np.zeros((self.size, len(x)))
         return self.rows.interpolate(self.names.index(function), x, q2, self.floors, threads)
 
-    def outside(self, points: Mapping[str, Floats]) -> Flags:
+    def outside(self, points: Mapping[str, Floats], function: str) -> Flags:
         return self._beyond(points, "x") | self._beyond(points, "Q2")
 
     def take(self, indices: Integers) -> Grids:

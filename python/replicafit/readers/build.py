@@ -11,7 +11,7 @@ import numpy as np
 from replicafit._typing import Floats
 from replicafit.data import Asymmetric, Dataset
 from replicafit.data.assemble import Error
-from replicafit.data.asymmetric import symmetrise
+from replicafit.data.asymmetric import UNSIGNED, look_like_sizes, symmetrise
 from replicafit.data.contents import DenseBlock
 from replicafit.errors import ArgumentError, DataError, SingularCovarianceError
 from replicafit.readers.matrices import covariance_of
@@ -51,10 +51,14 @@ def _position(data: Measurements, name: str, bins: Variable, options: ReadOption
 
 
 def roles_of(data: Measurements, options: ReadOptions, matrix: bool) -> dict[str, Role | None]:
-    """A separate matrix may or may not include a file's errors, so then the user must say."""
+    """A separate matrix may or may not include a file's errors, so then the user must say.
+
+    What the file says to ignore comes back only by name, and not by a pattern.
+    """
     return {
-        error.label: options.role(error.label)
-        or (None if matrix and error.role != "ignore" else error.role)
+        error.label: options.errors.get(error.label, "ignore")
+        if error.role == "ignore"
+        else options.role(error.label) or (None if matrix else error.role)
         for error in data.errors
     }
 
@@ -168,6 +172,8 @@ def build(
             size = np.abs(error.plus)
         elif role == "matrix":
             minus = -error.plus if error.minus is None else error.minus
+            if look_like_sizes(error.plus, minus):
+                raise DataError(f"{data.where}: the two sides of {error.label!r} {UNSIGNED}")
             move, width = symmetrise(error.plus, minus, options.asymmetric)
             values, widths = values + move, np.hypot(widths, width)
         if errors[role].setdefault(key, size) is not size:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replicafit._typing import Array, Floats
+from replicafit.data.asymmetric import UNSIGNED, look_like_sizes
 from replicafit.data.contents import DenseBlock, check_size
 from replicafit.errors import ArgumentError, DataError, FormatError, ReplicafitWarning
 from replicafit.readers.cells import unprotect
@@ -203,15 +204,8 @@ def _errors(
                 f"{label}_plus and {label}_minus"
             )
         plus, minus = given.get("", given.get("plus", values)), given.get("minus")
-        if (
-            minus is not None
-            and min(plus.min(), minus.min()) >= 0
-            and np.minimum(plus, minus).any()
-        ):
-            raise DataError(
-                f"{table.where}: {label}_plus and {label}_minus are never negative, and so look "
-                "like sizes. They are signed shifts: write a downward one with its minus sign."
-            )
+        if minus is not None and look_like_sizes(plus, minus):
+            raise DataError(f"{table.where}: {label}_plus and {label}_minus {UNSIGNED}")
         errors.append(ErrorColumn(label, plus, minus, name.role, name.source))
     return errors
 

@@ -77,7 +77,8 @@ class Sampling:
             return {n: _follow_knots(f[:count], *ends, knots[n]) for (n, ends), f in axes}
         # A few land on the faces of the box, where the functions are wildest.
         points = {n: _spread_out((1.02 * f - 0.01).clip(0, 1), *ends) for (n, ends), f in axes}
-        inside = count + np.flatnonzero(~basis.outside(points)[count:])[: 2 * count // 3]
+        outside = np.all([basis.outside(points, function) for function in self.functions], axis=0)
+        inside = count + np.flatnonzero(~outside[count:])[: 2 * count // 3]
         kept = np.r_[np.arange(count - len(inside)), inside]
         points = {name: column[kept] for name, column in points.items()}
         if self.parent.training is None:

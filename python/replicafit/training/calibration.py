@@ -11,9 +11,10 @@ import numpy as np
 from replicafit._typing import Floats
 from replicafit.chi2 import acceptable
 from replicafit.data import Dataset
+from replicafit.data.proportional import noisy_errors
 from replicafit.errors import DataError
 from replicafit.networks import Function, NetworksSpec
-from replicafit.training.design import RUNG, Choice, Design, with_frontier
+from replicafit.training.design import RUNG, Choice, Design, measured, with_frontier
 from replicafit.training.frontier import steepen
 from replicafit.training.gauss_newton import Problem, thinned
 from replicafit.training.pilots import Trial, mean_output, retraining_limit, run_pilots
@@ -96,9 +97,19 @@ class Search:
 
     def after(self, trial: Trial, data: Dataset) -> Search:
         """The search on `data`, with t0 from a trial."""
-        if data is self.problem.data and not data.correlated:
+        t0 = _t0(trial, data)
+        if data is self.problem.data and not (data.correlated or noisy_errors(data.contents, t0)):
             return self
-        return Search(self.designs, Problem(data, _t0(trial, data)), self.threads)
+        return Search(self.designs, Problem(data, t0), self.threads)
+
+    def afloat(self, choices: tuple[Choice, ...]) -> Search:
+        """This search or, if its correlated errors drag the fit down, one that holds it up."""
+        problem, trial, data = self.problem, self.trial(choices), self.problem.data
+        # A model that cannot describe the data may lie anywhere, and the verdict says so.
+        described = trial.chi2 <= len(data) * acceptable(len(data))
+        if data.correlated and described and problem.sinks(_t0(trial, data)):
+            return Search(self.designs, replace(problem, plain_size=True), self.threads)
+        return self
 
 
 def _t0(trial: Trial, data: Dataset) -> Floats:
@@ -125,7 +136,7 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
     sample = thinned(data, DENSE_SEARCH_POINTS if data.contents.dense else SEARCH_POINTS)
     if sample is not data:
         data.factorise()  # A singular covariance is refused before any training.
-    problem = Problem(sample, sample.values)
+    problem = Problem(sample, sample.values, plain_size=True)
     designs = [Design.of(data, name, model) for name, model in settings.model.items()]
     search = Search(designs, problem, threads)
     choices = tuple(design.starts()[0] for design in designs)
@@ -133,14 +144,15 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
         best = search.explore_all(choices, unknown)
         # The first search took the data for t0, whose noise can lead it far astray.
         if (second := search.after(best, sample)) is not search:
-            search, best = second, second.explore_all(choices, unknown)
+            search = second.afloat(best.choices)
+            best = search.explore_all(choices, unknown)
         choices = best.choices
     else:
         # Only for a first t0, which a smooth fit gives soonest.
         smooth = tuple(replace(choice, roughness=0.6) for choice in choices)
         best = run_pilots(problem, designs, smooth, threads, pilots=2)
 
-    search = search.after(best, data)
+    search = search.after(best, data).afloat(choices)
     best = search.trial(choices)
     for index, design in enumerate(designs):
         if design.known and design.name not in FAINT_FUNCTIONS:
@@ -148,10 +160,12 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
         elif not design.known and sample is not data:
             best = search.climb(best, index, design.finer)  # More data can only show more.
 
-    t0 = _t0(best, data)
-    functions = tuple(
-        steepen(with_frontier(f, data), f.feature_values(data.inputs)) for f in best.functions
-    )
+    t0, tried = _t0(best, data), search.problem
+    if tried.t0 is not data.values and (
+        noisy_errors(data.contents, t0) != noisy_errors(data.contents, tried.t0)
+    ):
+        t0 = tried.t0  # The replicas must have the errors that the pilots were found sound with.
+    functions = tuple(steepen(with_frontier(f, data), measured(f, data)) for f in best.functions)
     prior = Prior(
         mean=best.mean.tolist(),
         width=best.width.tolist(),
@@ -160,7 +174,8 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None) -> Plan
         ),
         roughness=tuple(choice.roughness for choice in best.choices),
         determined=best.determined,
-        limit=retraining_limit(best.chi2, best.determined),
+        limit=retraining_limit(best.chi2, best.determined) + tried.size_allowance(),
+        plain_size=tried.plain_size and data.correlated,
     )
     return Plan(
         data, settings, NetworksSpec(inputs=tuple(data.inputs), functions=functions), prior, t0

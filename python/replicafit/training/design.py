@@ -59,8 +59,13 @@ def make_function(data: Dataset, **fields: object) -> Function:
     return function
 
 
+def measured(function: Function, data: Dataset) -> Floats:
+    """The features of the points that the function enters."""
+    return function.feature_values(data.inputs)[data.coefficients[function.name] != 0]
+
+
 def with_frontier(function: Function, data: Dataset) -> Function:
-    planes = enclose(function.features, function.feature_values(data.inputs))
+    planes = enclose(function.features, measured(function, data))
     return function.model_copy(update={"planes": planes})
 
 

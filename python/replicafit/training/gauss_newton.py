@@ -16,6 +16,7 @@ ATTEMPTS = 8
 WARM_UP_POINTS = 500
 # Before there is any fit, the points this far from zero tell its size.
 CLEAR_SIGMAS = 2.5
+SINKING_SIGMAS = 2.5
 
 
 def thinned(data: Dataset, points: int) -> Dataset:
@@ -27,14 +28,13 @@ def thinned(data: Dataset, points: int) -> Dataset:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Data whose multiplicative errors scale with t0, which keeps the fit unbiased.
-
-    The first t0 is the values themselves, and each later one a fit.
-    """
+    """Data whose multiplicative errors scale with t0, which keeps the fit unbiased."""
 
     data: Dataset
     t0: Floats
-    _latest: dict[tuple[Function, ...], _core.GaussNewton] = field(default_factory=dict)
+    plain_size: bool = False
+    """Whether the fit's overall size is set as if there were no correlations."""
+    _latest: dict[tuple[Function, ...], _core.GaussNewton] = field(default_factory=dict, init=False)
 
     @cached_property
     def sampler(self) -> _core.Sampler:
@@ -42,12 +42,25 @@ class Problem:
 
     @cached_property
     def covariance(self) -> _core.Covariance:
-        data, held = self.data, None
-        if data.correlated and self.t0 is data.values:
-            held = np.where(np.abs(self.t0) > CLEAR_SIGMAS * data.own_errors, self.t0, 0.0), True
-        elif data.correlated:
-            held = self.t0, False
-        return data.factorise(self.t0, held=held)
+        data, along = self.data, self.t0
+        if along is data.values:
+            along = np.where(np.abs(along) > CLEAR_SIGMAS * data.own_errors, along, 0.0)
+        return data.factorise(self.t0, held=(along, self.plain_size) if data.correlated else None)
+
+    def sinks(self, fitted: Floats) -> bool:
+        """Whether a fit lies further below the data than sound errors would let it."""
+        shortfall, error = self.data.shortfall(fitted, self.t0)
+        # The part of that error which the fit shares cannot separate it from the data.
+        precision = np.sum(self.covariance.whiten(np.stack([self.t0, self.data.values])) ** 2, 1)
+        spare = max(error**2 - 1 / max(precision.min(), 1e-300), 0)
+        return shortfall > max(SINKING_SIGMAS * np.sqrt(spare), 0.3 * error)
+
+    def size_allowance(self) -> float:
+        """With a plain size, what a replica 4 sigma off in size adds to the central data's chi2."""
+        if not (self.plain_size and self.data.correlated):
+            return 0.0
+        shift = 4 * self.data.shortfall(self.t0, self.t0)[1] * self.t0
+        return float(np.sum(self.covariance.whiten(shift[None]) ** 2))
 
     def trainer(self, functions: tuple[Function, ...]) -> _core.GaussNewton:
         if functions not in self._latest:
@@ -74,7 +87,7 @@ class Problem:
 
 def prepare(plan: Plan) -> Train:
     assert plan.prior is not None and plan.t0 is not None
-    trainer = Problem(plan.data, plan.t0).trainer(plan.networks.functions)
+    trainer = Problem(plan.data, plan.t0, plan.prior.plain_size).trainer(plan.networks.functions)
     prior, retraining = (
         (list(plan.prior.mean), list(plan.prior.width)),
         (plan.prior.limit, ATTEMPTS),

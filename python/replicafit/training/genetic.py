@@ -65,9 +65,7 @@ def _function(data: Dataset, name: str, model: Model) -> Function:
 
 def _t0(data: Dataset, settings: FitSettings, threads: int | None) -> Floats | None:
     """The paper's rescaling keeps overall normalisations from biasing the fit, but knows no other
-    multiplicative errors. Those scale with the default method's pilots, or they would bias it."""
-    if data.overall.all() and not data.contents.dense:
-        return None
+    errors that follow the values. Those scale with the default method's pilots."""
     default = {"method": GaussNewton(), "model": presets.models_by_function(data, None)}
     t0 = calibrate(data, settings.model_copy(update=default), threads).t0
     assert t0 is not None

@@ -42,6 +42,8 @@ class Prior(Spec):
     """The effective number of parameters."""
     limit: float
     """A replica whose chi2 against the central data ends above this is trained again."""
+    plain_size: bool = False
+    """Whether the fit's overall size is set as if there were no correlations."""
 
 
 @dataclass(frozen=True, eq=False)

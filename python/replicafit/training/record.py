@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # In sigmas of all the errors together.
 LOW_FIT = 2.5
+# For the genetic method, which retrains nothing: a multiple of the median.
+FAILED_CHI2 = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +67,9 @@ class Training:
         columns = {name: column for name, column in self.records.items() if column.ndim == 1}
         return pd.DataFrame(columns).set_index("number")
 
-    def cautions(self) -> list[str]:
-        cautions = []
+    def cautions(self, centre: Floats) -> list[str]:
+        """`centre` is the ensemble's, at the data."""
+        cautions, chi2 = [], self.records["chi2"]
         if self.missing:
             asked = len(self.numbers) + len(self.missing)
             cautions.append(f"PARTIAL RESULT: {len(self.numbers)} of {asked} replicas were done.")
@@ -75,6 +78,11 @@ class Training:
             if len(poor):
                 which = describe_numbers(poor.tolist())
                 cautions.append(f"Replicas {which} stayed far above the others after retraining.")
+        elif len(poor := self.numbers[chi2 > FAILED_CHI2 * (np.median(chi2) + 20)]):
+            cautions.append(
+                f"Replicas {describe_numbers(poor.tolist())} ended far above the others, and "
+                "inflate the uncertainty. Train for longer, or leave them out with take()."
+            )
         if (
             self.plan.prior
             and len(self.plan.data) >= 12
@@ -84,11 +92,11 @@ class Training:
                 "The fit follows nearly every point on its own, as if the errors were too small or "
                 "the points too sparse. Do not rely on it between the points."
             )
-        if self.plan.t0 is not None and (offset := self.plan.data.offset(self.plan.t0)) > LOW_FIT:
+        shortfall, error = self.plan.data.shortfall(centre, self.plan.t0)
+        if shortfall > LOW_FIT * error:
             cautions.append(
-                f"The fit lies {offset:.1f} sigma below the data as a whole. Correlated errors "
-                "that scale with the measured values do that: do not rely on it, and give those as "
-                "normalisation errors."
+                f"The fit lies {shortfall / error:.1f} sigma below the data as a whole. Correlated "
+                "errors that scale with the measured values do that: do not rely on it."
             )
         if not self.plan.settings.fluctuate:
             cautions.append("The data were not fluctuated: the spread lacks their uncertainty.")
@@ -115,11 +123,13 @@ class Training:
         )
 
     def _rescaled(self) -> str:
-        t0 = self.plan.t0
+        t0, prior, text = self.plan.t0, self.plan.prior, ""
+        if prior and prior.plain_size:
+            text = " The correlated errors dragged the fit down, so its size was set without them."
         if t0 is None or not (names := noisy_errors(self.plan.data.contents, t0)):
-            return ""
+            return text
         more = f" and {len(names) - 5} more" if len(names) > 5 else ""
         return (
-            " These errors are fractions of the measured values, and so were scaled with the fit "
-            f"like a normalisation: {', '.join(names[:5])}{more}."
+            f"{text} These errors were worked out from the measured values, and so were scaled "
+            f"with the fit: {', '.join(names[:5])}{more}."
         )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from replicafit._typing import Floats, Record
 from replicafit.arguments import thread_count, whole_number
+from replicafit.data import Dataset
 from replicafit.display import Displayed, Section
 from replicafit.ensemble import Ensemble
 from replicafit.errors import ArgumentError
@@ -56,6 +57,10 @@ class CrossCorrelation(Displayed):
         return cross_correlation(self, ax=ax)
 
 
+def _drawn_by(data: Dataset) -> tuple[set[str], bool]:
+    return set(data.sources), bool(data.contents.dense)
+
+
 def _check_shared_replicas(first: Ensemble, second: Ensemble) -> None:
     a, b = first.fitted().plan, second.fitted().plan
     shared = [name for name in a.data.experiments if name in b.data.experiments]
@@ -65,6 +70,8 @@ def _check_shared_replicas(first: Ensemble, second: Ensemble) -> None:
         reason = "their replicas' numbers differ"
     elif not shared or any(not np.array_equal(a.data[e].values, b.data[e].values) for e in shared):
         reason = "they have no experiment in common, or one with other points"
+    elif any(_drawn_by(a.data[e]) != _drawn_by(b.data[e]) for e in shared):
+        reason = "an experiment's correlated errors have other names, or another form"
     else:
         return
     raise ArgumentError(

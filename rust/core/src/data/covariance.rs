@@ -17,6 +17,8 @@ pub const DENSE_LIMIT: usize = 10_000;
 const WOODBURY_RANGE: f64 = 1e6;
 /// A prior barely moves a size that is known to this fraction.
 const FIRM_SIZE: f64 = 0.005;
+/// A plain hold must withstand the noise of all the points.
+const PLAIN_SIZE: f64 = 0.001;
 
 /// A block of the covariance in units of [`Covariance::scale`].
 pub(super) enum Factor {
@@ -194,8 +196,8 @@ impl Covariance {
     /// Where correlated errors leave the size of the fit loose, a prior would shrink it. Without
     /// a prior this changes no fit, and the data replicas still carry the whole error.
     ///
-    /// That needs `along` to be a fit. For noisy values, a `plain` hold keeps the size that the
-    /// points give with no correlations: less precise, but never led astray.
+    /// That needs `along` to be a fit, and errors that know nothing of the noise. A `plain` hold
+    /// keeps the size that the points give with no correlations: less precise, but unbiased.
     pub fn holding_size(mut self, along: &[f64], plain: bool) -> Result<Self> {
         require(
             along.len() == self.scale.len(),
@@ -213,8 +215,12 @@ impl Covariance {
         }
         // Inverse variances of the size: the one wanted, less the one that chi2 gives already.
         let overlap = dot(&scaled, &vector);
-        let firm = dot(&scaled, &scaled).min(FIRM_SIZE.powi(-2));
-        let lacking = if plain { firm } else { firm - overlap };
+        let firm = |fraction: f64| dot(&scaled, &scaled).min(fraction.powi(-2));
+        let lacking = if plain {
+            firm(PLAIN_SIZE)
+        } else {
+            firm(FIRM_SIZE) - overlap
+        };
         if overlap > 0.0 && lacking > 0.0 {
             vector
                 .iter_mut()
