@@ -169,6 +169,13 @@ def test_an_xfitter_file(save):
     np.testing.assert_allclose(data.shifts().T, [[0.1, -0.2], [0.02, 0.04], [0.04, 0.08]])
 
 
+def test_a_pattern_does_not_revive_an_ignored_column(save):
+    text = "&Data NData=1 NColumn=4 ColumnType='Bin','Sigma',2*'Error' Percent=2*F\n"
+    file = save("t.dat", text + "ColumnName='x','s','stat','ignore'\n&End\n0.1 2 0.3 0.4\n")
+    for errors, total in (({"*": "uncorrelated"}, 0.3), ({"ignore": "uncorrelated"}, 0.5)):
+        assert rf.read_data(file, errors=errors).errors == pytest.approx([total])
+
+
 def test_xfitter_options_that_change_the_errors(save):
     text = XFITTER.replace("&End\n", "SystScales(5) = 3.  ForceAdditive = True\n&End\n")
     data = rf.read_data(save("t.dat", text))

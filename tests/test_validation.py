@@ -95,6 +95,12 @@ def test_correlations_between_ensembles(fitted):
     for options in ({"replicas": 60, "seed": 2}, {"replicas": range(2, 62)}):
         with pytest.raises(rf.ArgumentError, match="do not share their data replicas"):
             rf.correlate(fitted, rf.fit(fitted.data, model=QUICK, **options))
+    data = fitted.data
+    dense = rf.Dataset(
+        data.inputs, data.values, covariance=data.covariance(), experiment=data.experiment
+    )
+    with pytest.raises(rf.ArgumentError, match="another form"):
+        rf.correlate(fitted, rf.fit(dense, 60, model=QUICK))
 
 
 def test_the_kernel_estimate_is_scipys():

@@ -59,8 +59,9 @@ class Problem:
         """With a plain size, what a replica 4 sigma off in size adds to the central data's chi2."""
         if not (self.plain_size and self.data.correlated):
             return 0.0
-        shift = 4 * self.data.shortfall(self.t0, self.t0)[1] * self.t0
-        return float(np.sum(self.covariance.whiten(shift[None]) ** 2))
+        error = self.data.shortfall(self.t0, self.t0)[1]
+        residuals = np.outer([1, 1 + 4 * error], self.t0) - self.data.values
+        return float(np.ptp(np.sum(self.covariance.whiten(residuals) ** 2, axis=1)))
 
     def trainer(self, functions: tuple[Function, ...]) -> _core.GaussNewton:
         if functions not in self._latest:
