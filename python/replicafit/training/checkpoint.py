@@ -17,7 +17,7 @@ from replicafit.errors import ArgumentError
 from replicafit.files import check_writable
 from replicafit.training.plan import FitSettings, Plan
 
-WRITE_INTERVAL = 0.5
+WRITE_INTERVAL = 1.0
 
 
 class Batch(container.Manifest):

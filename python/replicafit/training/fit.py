@@ -20,8 +20,9 @@ from replicafit.training.distribute import AnyExecutor, check_executor, spread
 from replicafit.training.plan import FitSettings, Plan
 from replicafit.training.presets import models_by_function
 
-# Enough to fill the genetic method's vector lanes, and to outweigh a scheduler's overhead.
-REPLICAS_PER_TASK = 16
+# Enough to fill the genetic method's vector lanes. Large fits take a multiple, which spares the
+# scheduler and still makes this many tasks.
+REPLICAS_PER_TASK, LEAST_TASKS = 16, 30
 
 
 class FitInterrupted(KeyboardInterrupt):
@@ -93,6 +94,7 @@ def _complete(
             engine.prepare(plan)(pending, threads, receive)
         else:
             size = REPLICAS_PER_TASK * (threads or 1)
+            size *= min(max(len(pending) // (size * LEAST_TASKS), 1), 4)
             tasks = [(pending[i : i + size], threads or 1) for i in range(0, len(pending), size)]
             with closing(spread(executor, engine.prepare, plan, _train_batch, tasks)) as batches:
                 for batch in batches:
