@@ -35,6 +35,15 @@ def closure_row(name, result, seconds):
     print("|", " | ".join([name, *cells, chi2, f"{seconds:.1f}"]), "|", flush=True)
 
 
+def three_functions():
+    data, proton = rf.datasets.proton_cross_sections(), rf.load("proton")
+    for k in (250, 500, 750):
+        result = rf.closure_test(data, proton.member(k), 2, 25, 16)
+        parts = [result.out_of_sample, *result.function_space.values()]
+        cells = (f"{part.ratio.value:.2f}, {part.coverage(1).value:.2f}" for part in parts)
+        print(f"| member {k} of `proton` |", " | ".join(cells), "|", flush=True)
+
+
 if __name__ == "__main__":
     data, f2p = rf.datasets.proton_f2(), rf.load("f2p")
     truths = {
@@ -74,7 +83,4 @@ if __name__ == "__main__":
         print(
             "pulls far outside the data:", ((found.central - truth(**far)) / found.error).round(1)
         )
-    three = rf.closure_test(
-        rf.datasets.proton_cross_sections(), rf.load("proton").member(500), 2, 25, 16
-    )
-    print(three.table().to_string())
+    three_functions()

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import replicafit as rf
 from baselines import Problem, levenberg_marquardt, nadam
-from timing import best_time, timed
+from timing import timed
 
 
 def beside_baselines(data):
@@ -44,25 +44,26 @@ def beside_baselines(data):
 def scaling(data):
     from distributed import Client
 
-    one, two = (best_time(lambda n=n: rf.fit(data, 1000, threads=n)) for n in (1, 2))
-    print(f"1000 replicas: {one:.2f} s on one thread, {two:.2f} s on two: {one / two:.2f} times")
-    times = {"plain": [], "checkpoints": []}
-    with tempfile.TemporaryDirectory() as folder:
-        for index in range(5):
-            for name, store in (("plain", None), ("checkpoints", Path(folder, str(index)))):
-                times[name].append(
-                    timed(lambda store=store: rf.fit(data, 1000, threads=2, checkpoint=store))[0]
+    cluster = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with tempfile.TemporaryDirectory() as folder, cluster:
+        rf.fit(data, 32, seed=2, executor=cluster)
+        # In turns, so that a change in the machine's speed touches all alike.
+        rounds = [
+            [
+                timed(lambda options=options: rf.fit(data, 1000, **options))[0]
+                for options in (
+                    {"threads": 1},
+                    {"threads": 2},
+                    {"threads": 2, "checkpoint": Path(folder, str(index))},
+                    {"executor": cluster},
                 )
-    print(f"checkpoints add {min(times['checkpoints']) / min(times['plain']) - 1:.1%}")
-    with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as client:
-        rf.fit(data, 32, seed=2, executor=client)
-        remote = best_time(lambda: rf.fit(data, 1000, executor=client))
-    print(
-        f"two Dask workers: {remote:.2f} s, "
-        f"{min(times['plain']) / remote:.0%} of the speed of two threads"
-    )
+            ]
+            for index in range(5)
+        ]
+    one, two, kept, remote = np.min(rounds, axis=0)
+    print(f"1000 replicas: {one:.2f} s on one thread, {two:.2f} s on two: {one / two:.2f} times")
+    print(f"checkpoints add {kept / two - 1:.1%}")
+    print(f"two Dask workers: {remote:.2f} s, {two / remote:.0%} of the speed of two threads")
 
 
 if __name__ == "__main__":
