@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: fit test lint notebooks run-notebooks ensembles benchmarks install-check
+.PHONY: fit test quick lint notebooks run-notebooks ensembles benchmarks install-check
 
 fit: .venv/built
 	$(BIN)/replicafit fit ensembles/f2p.yaml -o f2p.ensemble
@@ -12,10 +12,14 @@ test: .venv/built .venv/extra-test
 	cargo test --release -p replicafit-core
 	$(BIN)/pytest
 
+quick: .venv/built .venv/extra-test
+	$(BIN)/pytest -m "not slow"
+
 lint: .venv/extra-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	cargo fmt --check
 	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo clippy --all-targets -- -D warnings
 

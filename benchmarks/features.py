@@ -61,7 +61,7 @@ def grid(points):
 
 
 def numpy_predict(points):
-    (function,), (rows,) = f2p.basis.spec.functions, f2p.basis.parameters
+    (function,), (rows,) = f2p.basis.spec.functions, f2p.basis.weights
     features, planes = function.feature_values(points), function.frontier()
     moments = []
     for start in range(0, len(features), 64):

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import replicafit as rf
-from replicafit.basis import Basis
-from replicafit.error_kinds import PairedHessian, Replicas, SymmetricHessian
 from replicafit.export import to_c, to_fortran
-from replicafit.networks import Factor, Feature, Function, Networks, NetworksSpec, Range
+from replicafit.members.basis import Basis
+from replicafit.members.error_kinds import PairedHessian, Replicas, SymmetricHessian
+from replicafit.members.networks import Networks
+from replicafit.model.forms import Factor, Feature, Function, NetworksSpec, Range
 
 HOSTILE = "a\"b'c */ int boom = ; /* \n end module \\\n#error ??/\n! & é $x " + "long" * 60 + "\\"
 # Each reads a function's number and two inputs, and prints the centre and the error in two ways,

@@ -18,7 +18,7 @@ from samples import QUICK, SHORT, members, wave, wave_data
 # A fit that would take hours; it says when it has a replica, and what it finds after Ctrl-C.
 ENDLESS = """
 import sys, replicafit as rf
-from replicafit.training.checkpoint import Checkpoint
+from replicafit.training.running.checkpoint import Checkpoint
 add = Checkpoint.add
 Checkpoint.add = lambda self, batch: (add(self, batch), batch and print("training", flush=True))
 data = rf.load("f2p").data
@@ -43,7 +43,7 @@ def test_a_fit_that_is_killed_20_times_ends_as_an_unbroken_one(tmp_path):
         "data: [wave.csv]\nreplicas: 4000\nmodel: {layers: [8, 6], activation: tanh}"
     )
     program = (
-        "from replicafit.training import checkpoint; checkpoint.WRITE_INTERVAL = 0\n"
+        "from replicafit.training.running import checkpoint; checkpoint.WRITE_INTERVAL = 0\n"
         "from replicafit.cli import main; main()"
     )
     command = [sys.executable, "-c", program, "fit", "card.yaml", "--threads", "1", "-o"]

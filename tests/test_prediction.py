@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import replicafit as rf
-from replicafit.display import with_error
+from replicafit.support.display import with_error
 from samples import QUICK, wave_data
 from scipy.integrate import quad_vec
 

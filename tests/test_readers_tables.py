@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import replicafit as rf
-from replicafit.readers import DataRequest, read_points
+from replicafit.readers import read_points
+from replicafit.runcard import DataRequest
 
 CLEAN = """\
 x,Q2,F2,stat,uncorr_mc,sys_beam,norm_lumi

@@ -7,7 +7,11 @@ from replicafit import lhapdf
 from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
 from replicafit.ensemble import Ensemble
-from replicafit.errors import (
+from replicafit.ensemble.loading import load, published
+from replicafit.members.prediction import Prediction
+from replicafit.model.choices import Model
+from replicafit.model.methods import GaussNewton, Genetic
+from replicafit.support.errors import (
     ArchiveError,
     ArgumentError,
     DataError,
@@ -15,17 +19,13 @@ from replicafit.errors import (
     ReplicafitError,
     ReplicafitWarning,
 )
-from replicafit.loading import load, published
-from replicafit.methods import GaussNewton, Genetic
-from replicafit.model import Model
-from replicafit.prediction import Prediction
 from replicafit.training.fit import FitInterrupted, extend, fit
-from replicafit.training.merge import merge
+from replicafit.training.running.merge import merge
 
 if TYPE_CHECKING:
     from replicafit import datasets, export, paper, plots, reduce, validation
+    from replicafit.plots.report import write_report
     from replicafit.readers import read_data
-    from replicafit.report import write_report
     from replicafit.runcard import Runcard
     from replicafit.validation import (
         bootstrap,
@@ -42,7 +42,7 @@ _LAZY_MODULES = ("datasets", "export", "paper", "plots", "readers", "reduce", "v
 _LAZY_NAMES = {
     "Runcard": "runcard",
     "read_data": "readers",
-    "write_report": "report",
+    "write_report": "plots.report",
 } | dict.fromkeys(
     (
         "bootstrap",

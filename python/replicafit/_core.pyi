@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from replicafit._typing import Flags, Floats, Record
+from replicafit.support.typing import Flags, Floats, Record
 
 __version__: str
 DENSE_LIMIT: int

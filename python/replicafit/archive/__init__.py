@@ -1,1 +1,5 @@
 """Ensembles on the disk."""
+
+from replicafit.archive.ensembles import load, save
+
+__all__ = ["load", "save"]

@@ -15,10 +15,10 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from replicafit import _core
-from replicafit._typing import Array, PathLike
-from replicafit.errors import ArchiveError
-from replicafit.files import atomic_write
-from replicafit.settings import Spec, explain
+from replicafit.support.errors import ArchiveError
+from replicafit.support.files import atomic_write
+from replicafit.support.settings import Spec, explain
+from replicafit.support.typing import Array, PathLike
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -162,16 +162,3 @@ def reading(path: PathLike, kind: type[M]) -> Iterator[tuple[M, dict[str, Array]
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             problem = f"it is damaged, cut off or not an archive ({error})"
             raise ArchiveError(f"cannot load {path}: {problem}") from None
-
-
-def expect(arrays: Mapping[str, Array], name: str, dtype: str, *shape: int | None) -> Array:
-    """An array of this type and shape, where None is any length, with no NaN or infinity."""
-    array = arrays[name]
-    fits = array.ndim == len(shape) and all(
-        s in (None, n) for s, n in zip(shape, array.shape, strict=False)
-    )
-    if not fits or array.dtype.str != dtype:
-        raise ValueError(f"{name}.npy, {array.dtype} of shape {array.shape}, does not fit the rest")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name}.npy holds NaN or infinity")
-    return array

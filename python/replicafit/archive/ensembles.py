@@ -6,17 +6,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from replicafit._typing import Array, PathLike
 from replicafit.archive import container, plans
-from replicafit.archive.container import expect
-from replicafit.basis import Basis
-from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import ErrorKind, Replicas
-from replicafit.lhapdf.grids import Grids, GridsSpec
-from replicafit.networks import Networks, NetworksSpec
-from replicafit.origin import Origin
-from replicafit.settings import Spec
-from replicafit.training.record import Training
+from replicafit.members.basis import Basis
+from replicafit.members.error_kinds import ErrorKind, Replicas
+from replicafit.members.grids.basis import Grids, GridsSpec
+from replicafit.members.members import Members
+from replicafit.members.networks import Networks
+from replicafit.members.origin import Origin
+from replicafit.members.record import Training
+from replicafit.model.forms import NetworksSpec
+from replicafit.support.arrays import expect
+from replicafit.support.settings import Spec
+from replicafit.support.typing import Array, PathLike
 
 BASES: dict[str, type[Basis]] = {"networks": Networks, "grids": Grids}
 RECORD = "record_"
@@ -40,7 +41,7 @@ def schema() -> dict[str, Any]:
     return dialect | EnsembleManifest.model_json_schema()
 
 
-def save(ensemble: Ensemble, path: PathLike) -> None:
+def save(ensemble: Members, path: PathLike) -> None:
     basis, arrays = ensemble.basis.to_archive()
     fields: dict[str, Any] = {"kind": ensemble.kind, "basis": basis, "training": None}
     fields["origin"] = ensemble.origin
@@ -65,7 +66,7 @@ def _decode_training(spec: TrainingSpec, arrays: Mapping[str, Array], replicas: 
     return Training(plan, records, spec.missing)
 
 
-def load(path: PathLike) -> Ensemble:
+def load(path: PathLike) -> Members:
     with container.reading(path, EnsembleManifest) as (manifest, arrays):
         basis = BASES[manifest.basis.type].from_archive(manifest.basis, arrays)
         mixing = expect(arrays, "mixing", "<f8", None, basis.size) if "mixing" in arrays else None
@@ -75,4 +76,4 @@ def load(path: PathLike) -> Ensemble:
             if not fitted or manifest.training.plan.networks != manifest.basis:
                 raise ValueError("the training record does not match the members")
             training = _decode_training(manifest.training, arrays, basis.size)
-        return Ensemble(basis, manifest.kind, mixing, training, manifest.origin)
+        return Members(basis, manifest.kind, mixing, training, manifest.origin)

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 from pydantic import Field
 
-from replicafit._typing import Array
-from replicafit.archive.container import expect
 from replicafit.data import Dataset
 from replicafit.data.contents import ADDITIVE, MULTIPLICATIVE, Contents, DenseBlock, check_names
-from replicafit.methods import GaussNewton
-from replicafit.networks import NetworksSpec
-from replicafit.settings import Spec
-from replicafit.training.plan import FitSettings, Plan, Prior
+from replicafit.model.forms import NetworksSpec
+from replicafit.model.methods import GaussNewton
+from replicafit.model.plan import FitSettings, Plan, Prior
+from replicafit.support.arrays import expect
+from replicafit.support.settings import Spec
+from replicafit.support.typing import Array
 
 
 class DataSpec(Spec):

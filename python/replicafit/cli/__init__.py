@@ -8,7 +8,7 @@ import typer
 
 from replicafit import __version__
 from replicafit.cli import ensembles, export, fit, reduce, validate
-from replicafit.errors import ReplicafitError
+from replicafit.support.errors import ReplicafitError
 
 app = typer.Typer(
     no_args_is_help=True,

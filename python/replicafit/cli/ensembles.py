@@ -7,12 +7,12 @@ import numpy as np
 import typer
 
 import replicafit as rf
-from replicafit._typing import Floats
-from replicafit.arguments import parse_replicas
 from replicafit.cli.options import Output, Scheduler, Source, Threads, check_output, connect
-from replicafit.errors import ArgumentError
-from replicafit.files import write_text
-from replicafit.prediction import SHOWN_POINTS
+from replicafit.members.prediction import SHOWN_POINTS
+from replicafit.support.arguments import parse_replicas
+from replicafit.support.errors import ArgumentError
+from replicafit.support.files import write_text
+from replicafit.support.typing import Floats
 
 
 def info(source: Source) -> None:

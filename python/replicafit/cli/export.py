@@ -8,8 +8,8 @@ import typer
 import replicafit as rf
 from replicafit.cli.options import Output, Source, Threads, check_output
 from replicafit.cli.reduce import Region, export_lhapdf
-from replicafit.errors import ArgumentError
 from replicafit.lhapdf.tabulate import TOLERANCE
+from replicafit.support.errors import ArgumentError
 
 
 class Target(StrEnum):

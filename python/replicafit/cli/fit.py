@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from replicafit.cli.options import Files, Scheduler, Threads, check_output, connect
-from replicafit.errors import ArgumentError
-from replicafit.training.checkpoint import Checkpoint
+from replicafit.support.errors import ArgumentError
+from replicafit.training.running.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
-    from replicafit.runcard import Runcard
+    from replicafit.runcard.card import Runcard
 
 MethodName = Annotated[str | None, typer.Option(help="gauss-newton (the default) or genetic.")]
 
 
 def runcard(files: list[Path], method: str | None, **overrides: Any) -> tuple[Runcard, Path]:
     """The runcard that the arguments amount to, and the folder that its paths start from."""
-    from replicafit.runcard import Runcard
+    from replicafit.runcard.card import Runcard
 
     if any(file.suffix.lower() in (".yaml", ".yml") for file in files):
         if len(files) > 1:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from replicafit.errors import ArgumentError
-from replicafit.files import check_writable
+from replicafit.support.errors import ArgumentError
+from replicafit.support.files import check_writable
 
 Source = Annotated[
     str, typer.Argument(help="An archive, a published ensemble's name or an LHAPDF set.")

@@ -8,12 +8,13 @@ import typer
 
 import replicafit as rf
 from replicafit.cli.options import Output, Source, Threads, check_output
-from replicafit.errors import ArgumentError
+from replicafit.ensemble.loading import find_source
 from replicafit.lhapdf.tabulate import TOLERANCE
 from replicafit.lhapdf.writing import check_destination
-from replicafit.loading import find_source
+from replicafit.members.region import Ranges
 from replicafit.reduce.matrices import Objective
-from replicafit.reducible import Ranges, Scope
+from replicafit.reduce.scope import Scope
+from replicafit.support.errors import ArgumentError
 
 Region = Annotated[
     list[str] | None,
@@ -54,7 +55,7 @@ def _convert(
     _check_outside(path, output)
     if path.is_dir():
         check_destination(output)
-        reduced = reduce(rf.lhapdf.read(path, threads=threads))
+        reduced = reduce(rf.load(path, threads=threads))
         rf.lhapdf.write(reduced, output, threads=threads)
     else:
         check_output(output, path)

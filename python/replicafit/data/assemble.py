@@ -8,7 +8,6 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats
 from replicafit.data.asymmetric import (
     UNSIGNED,
     Asymmetric,
@@ -25,7 +24,8 @@ from replicafit.data.contents import (
     check_names,
     check_size,
 )
-from replicafit.errors import DataError, ReplicafitWarning
+from replicafit.support.errors import DataError, ReplicafitWarning
+from replicafit.support.typing import Floats
 
 Error: TypeAlias = ArrayLike | Asymmetric
 SOURCES_AT_ONCE = 16

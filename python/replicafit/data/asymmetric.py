@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats
-from replicafit.errors import ArgumentError
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats
 
 AsymmetricRule: TypeAlias = Literal["dagostini", "nnpdf", "xfitter"]
 UNSIGNED = (

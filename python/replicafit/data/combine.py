@@ -6,7 +6,7 @@ import numpy as np
 
 from replicafit.data.contents import Contents, DenseBlock, check_size
 from replicafit.data.dataset import Dataset
-from replicafit.errors import DataError
+from replicafit.support.errors import DataError
 
 
 def _check_compatible(first: Dataset, other: Dataset) -> None:

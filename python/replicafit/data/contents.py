@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Array, Flags, Floats, Integers
-from replicafit.errors import DataError
+from replicafit.support.errors import DataError
+from replicafit.support.typing import Array, Flags, Floats, Integers
 
 POINT_LIMIT = 2_000_000
 SOURCE_LIMIT = 5000

@@ -15,15 +15,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import _core
-from replicafit._typing import Array, Flags, Floats, PathLike
-from replicafit.arguments import ReplicaChoice, replica_numbers, whole_number
 from replicafit.data.assemble import Error, assemble, numbers
 from replicafit.data.asymmetric import AsymmetricRule
 from replicafit.data.contents import Contents, DenseBlock
 from replicafit.data.proportional import noisy_sources, smoothed, smoothed_uncorrelated
 from replicafit.data.summary import summarise
-from replicafit.display import Displayed, Section
-from replicafit.errors import ArgumentError, DataError, SingularCovarianceError
+from replicafit.support.arguments import ReplicaChoice, replica_numbers, whole_number
+from replicafit.support.display import Displayed, Section
+from replicafit.support.errors import ArgumentError, DataError, SingularCovarianceError
+from replicafit.support.typing import Array, Flags, Floats, PathLike
 
 if TYPE_CHECKING:
     import pandas as pd

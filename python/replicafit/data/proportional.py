@@ -9,8 +9,8 @@ from itertools import compress
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Flags, Floats, Integers
 from replicafit.data.contents import Contents, DenseBlock
+from replicafit.support.typing import Flags, Floats, Integers
 
 LEAST_PAIRS, MOST_PAIRS = 6, 2000
 # For an error that knows nothing of the noise, this share is under a quarter.

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from replicafit._typing import Flags, Floats
 from replicafit.data.contents import Contents
+from replicafit.support.typing import Flags, Floats
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,12 +9,12 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from replicafit._typing import PathLike
-from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
 from replicafit.export.tables import tabulate
-from replicafit.files import write_text
-from replicafit.networks import Factor, NetworksSpec
+from replicafit.members.members import Members
+from replicafit.model.forms import Factor, NetworksSpec
+from replicafit.support.errors import ArgumentError
+from replicafit.support.files import write_text
+from replicafit.support.typing import PathLike
 
 PREFIX_LIMIT = 32
 # What could end a comment, start another, continue a line, or trouble a preprocessor.
@@ -93,7 +93,7 @@ class _Language(ABC):
             branches += self.branch(number, assignments)
         return [*map(self.require, dict.fromkeys(conditions)), *branches]
 
-    def write(self, ensemble: Ensemble, path: PathLike, prefix: str | None) -> None:
+    def write(self, ensemble: Members, path: PathLike, prefix: str | None) -> None:
         tables = tabulate(ensemble)
         comments = (line for text in tables.description for line in _as_comment(text))
         template = files(__package__).joinpath(self.template).read_text(encoding="ascii")
@@ -173,12 +173,12 @@ def _prefix(path: PathLike, prefix: str | None) -> str:
     return prefix
 
 
-def to_c(ensemble: Ensemble, path: PathLike, *, prefix: str | None = None) -> None:
+def to_c(ensemble: Members, path: PathLike, *, prefix: str | None = None) -> None:
     """Write one C99 file. Its public names start with `prefix`, by default the file's name."""
     _C().write(ensemble, path, prefix)
 
 
-def to_fortran(ensemble: Ensemble, path: PathLike, *, prefix: str | None = None) -> None:
+def to_fortran(ensemble: Members, path: PathLike, *, prefix: str | None = None) -> None:
     """Write one Fortran 2008 module, `PREFIX_ensemble`. The default prefix is the file's name."""
     if Path(path).suffix.lower() in (".f", ".for"):
         raise ArgumentError(f"compilers take {path} for fixed-form source: end its name in .f90")

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from replicafit._core import __version__
-from replicafit._typing import Floats, Integers
-from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import Replicas, sigmas
-from replicafit.errors import ArgumentError
-from replicafit.networks import Networks, NetworksSpec
+from replicafit.members.error_kinds import Replicas, sigmas
+from replicafit.members.members import Members
+from replicafit.members.networks import Networks
+from replicafit.model.forms import NetworksSpec
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats, Integers
 
 MEMBER_LIMIT = 100_000
 NUMBER_LIMIT = 5_000_000
@@ -30,7 +31,7 @@ class Tables:
     numbers: Floats
 
 
-def _description(ensemble: Ensemble) -> list[str]:
+def _description(ensemble: Members) -> list[str]:
     return [
         f"{len(ensemble)} {ensemble.kind.noun}, written by replicafit {__version__}.",
         *ensemble.cautions(),
@@ -43,13 +44,13 @@ def _description(ensemble: Ensemble) -> list[str]:
     ]
 
 
-def _error_scale(ensemble: Ensemble) -> float:
+def _error_scale(ensemble: Members) -> float:
     if isinstance(kind := ensemble.kind, Replicas):
         return max(len(ensemble) - 1, 1) ** -0.5
     return (0.5 if kind.name == "hessian" else 1) / sigmas(kind.confidence)
 
 
-def tabulate(ensemble: Ensemble) -> Tables:
+def tabulate(ensemble: Members) -> Tables:
     basis, mixing = ensemble.basis, ensemble.mixing
     if not isinstance(basis, Networks):
         raise ArgumentError(
@@ -62,7 +63,7 @@ def tabulate(ensemble: Ensemble) -> Tables:
     parts = [] if mixing is None else [mixing.T]
     # At least 1, or gfortran warns of an index in a loop that never runs.
     depth, forms = max(1, *(len(function.layers) for function in functions)), []
-    for function, parameters in zip(functions, basis.parameters, strict=True):
+    for function, parameters in zip(functions, basis.weights, strict=True):
         start, planes = sum(part.size for part in parts), function.frontier()
         parts += [planes, parameters]
         activations = (ACTIVATIONS.index(name) for name in (function.activation, function.link))

@@ -5,17 +5,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
-from replicafit.lhapdf.names import QUARKS
-from replicafit.prediction import Prediction
+from replicafit.members.grids.names import QUARKS
+from replicafit.members.members import Members
+from replicafit.members.prediction import Prediction
+from replicafit.support.errors import ArgumentError
 
 Channel = Literal["gg", "qg", "qq", "qqbar"]
 NODES = 48
 
 
 def luminosity(
-    ensemble: Ensemble, channel: Channel, mass: ArrayLike, energy: float = 13600.0
+    ensemble: Members, channel: Channel, mass: ArrayLike, energy: float = 13600.0
 ) -> Prediction:
     """`1/s * integral of dx/x f(x, M) f(M^2/(s x), M)` in 1/GeV^2, with M and `energy` in GeV.
 

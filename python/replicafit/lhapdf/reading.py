@@ -9,18 +9,18 @@ import numpy as np
 from pydantic import ValidationError
 
 from replicafit import _core
-from replicafit._typing import PathLike
-from replicafit.arguments import thread_count, whole_number
-from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import ErrorKind, PairedHessian, Replicas, SymmetricHessian
-from replicafit.errors import ArgumentError, FormatError, ReplicafitWarning
-from replicafit.lhapdf import metadata
-from replicafit.lhapdf.grids import Grids, error_type, variation_count
-from replicafit.lhapdf.metadata import Metadata
-from replicafit.lhapdf.names import names_of
-from replicafit.lhapdf.stack import Stack, Table
-from replicafit.origin import Origin
-from replicafit.settings import explain
+from replicafit.members.error_kinds import ErrorKind, PairedHessian, Replicas, SymmetricHessian
+from replicafit.members.grids import metadata
+from replicafit.members.grids.basis import Grids, error_type, variation_count
+from replicafit.members.grids.metadata import Metadata
+from replicafit.members.grids.names import names_of
+from replicafit.members.grids.stack import Stack, Table
+from replicafit.members.members import M, Members
+from replicafit.members.origin import Origin
+from replicafit.support.arguments import thread_count, whole_number
+from replicafit.support.errors import ArgumentError, FormatError, ReplicafitWarning
+from replicafit.support.settings import explain
+from replicafit.support.typing import PathLike
 
 # Our own keys in an info file, which LHAPDF passes over.
 NAMES_KEY, ORIGIN_KEY = "FunctionNames", "ReplicafitOrigin"
@@ -113,7 +113,7 @@ def _read_members(
     )
 
 
-def read(source: PathLike, *, threads: int | None = None) -> Ensemble:
+def read(source: PathLike, *, threads: int | None = None) -> Members:
     """The set in a folder, or the one of this name in `LHAPDF_DATA_PATH`."""
     if (folder := find_set(source)) is None:
         raise ArgumentError(f"{source} is neither a folder nor a set in LHAPDF_DATA_PATH")
@@ -143,10 +143,10 @@ def read(source: PathLike, *, threads: int | None = None) -> Ensemble:
         raise FormatError(f"{path}: {len(paths)} members do not fit ErrorType {info['ErrorType']}")
     members = _read_members(paths, ids, info, thread_count(threads))
     stacks = (members.take(range(*r)) for r in ((start, end), (start,), (end, len(paths))))
-    return Ensemble(Grids(name, ids, names, info, *stacks), kind, origin=origin)
+    return Members(Grids(name, ids, names, info, *stacks), kind, origin=origin)
 
 
-def member(ensemble: Ensemble, number: int) -> Ensemble:
+def member(ensemble: M, number: int) -> M:
     """One member by the number of its file, such as member 0 of a set of replicas or a variation
     of alpha_s. Its `predict(...).central` gives the values."""
     grids = ensemble.basis
@@ -155,4 +155,4 @@ def member(ensemble: Ensemble, number: int) -> Ensemble:
     places = [(stack, i) for stack in grids.files(ensemble.kind) for i in range(len(stack))]
     stack, index = places[whole_number("the member", number, 0, len(places) - 1)]
     info = grids.info | {"ErrorType": "replicas"}
-    return Ensemble(Grids(grids.name, grids.ids, grids.names, info, stack.take([index])))
+    return type(ensemble)(Grids(grids.name, grids.ids, grids.names, info, stack.take([index])))

@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from replicafit._typing import Floats
-from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import Replicas
-from replicafit.errors import ArgumentError
-from replicafit.lhapdf.grids import Grids
-from replicafit.lhapdf.metadata import Metadata
-from replicafit.lhapdf.names import ids_of
-from replicafit.lhapdf.stack import Stack
-from replicafit.reducible import Ranges
-from replicafit.region import ranges_of
+from replicafit.members.error_kinds import Replicas
+from replicafit.members.grids.basis import Grids
+from replicafit.members.grids.metadata import Metadata
+from replicafit.members.grids.names import ids_of
+from replicafit.members.grids.stack import Stack
+from replicafit.members.members import Members
+from replicafit.members.region import Ranges, ranges_of
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats
 
 TOLERANCE = 0.02
 # Where a function falls to zero, as at x = 1, no knots could follow its sigma. So a sigma counts
@@ -26,14 +25,14 @@ TRIAL_REPLICAS = 100
 FRACTIONS = np.array([0.2, 0.5, 0.8])
 
 
-def _rows(ensemble: Ensemble, x: Floats, q: Floats, threads: int | None) -> Floats:
+def _rows(ensemble: Members, x: Floats, q: Floats, threads: int | None) -> Floats:
     """(rows, functions, Q, x)"""
     points = {"x": x, "Q2": q[:, None] ** 2}
     functions = [ensemble.predict(points, function=f, threads=threads) for f in ensemble.functions]
     return np.stack([prediction.rows for prediction in functions], axis=1)
 
 
-def _grids(ensemble: Ensemble, name: str, x: Floats, q: Floats, threads: int | None) -> Grids:
+def _grids(ensemble: Members, name: str, x: Floats, q: Floats, threads: int | None) -> Grids:
     ends = {"XMin": x[0], "XMax": x[-1], "QMin": q[0], "QMax": q[-1]}
     info: Metadata = {
         "SetDesc": f"{', '.join(ensemble.functions)} from replicafit, with no factor of x",
@@ -49,10 +48,10 @@ def _grids(ensemble: Ensemble, name: str, x: Floats, q: Floats, threads: int | N
     return Grids(name, ids_of(ensemble.functions), ensemble.functions, info, rows)
 
 
-def _errors(ensemble: Ensemble, x: Floats, q: Floats, threads: int | None) -> list[Floats]:
+def _errors(ensemble: Members, x: Floats, q: Floats, threads: int | None) -> list[Floats]:
     """The largest error in each interval of x and of Q, in sigmas, with the other on its knots."""
     kind = ensemble.kind
-    tabulated = Ensemble(_grids(ensemble, "trial", x, q, threads), kind)
+    tabulated = Members(_grids(ensemble, "trial", x, q, threads), kind)
 
     def between(knots: Floats) -> Floats:
         return (knots[:-1, None] * (knots[1:] / knots[:-1])[:, None] ** FRACTIONS).ravel()
@@ -82,7 +81,7 @@ def _respace(knots: Floats, excess: Floats) -> Floats:
 
 
 def tabulate(
-    ensemble: Ensemble, name: str, region: Ranges | None, tolerance: float, threads: int | None
+    ensemble: Members, name: str, region: Ranges | None, tolerance: float, threads: int | None
 ) -> Grids:
     if set(ensemble.inputs) != {"x", "Q2"}:
         inputs = ", ".join(ensemble.inputs)
@@ -99,7 +98,7 @@ def tabulate(
     trial = ensemble
     if isinstance(ensemble.kind, Replicas) and len(ensemble) > TRIAL_REPLICAS:
         if ensemble.mixing is None:
-            trial = Ensemble(ensemble.basis.take(np.arange(TRIAL_REPLICAS)))
+            trial = Members(ensemble.basis.take(np.arange(TRIAL_REPLICAS)))
         else:
             trial = replace(ensemble, mixing=ensemble.mixing[:TRIAL_REPLICAS])
     x, q = np.geomspace(x_low, x_high, 24), np.geomspace(q2_low**0.5, q2_high**0.5, 8)

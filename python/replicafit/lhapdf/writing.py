@@ -7,20 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from replicafit import _core
-from replicafit._typing import Floats, PathLike
-from replicafit.arguments import thread_count
-from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import Replicas
-from replicafit.errors import ArgumentError
-from replicafit.files import atomic_write, check_writable, temporary_sibling, write_text
-from replicafit.lhapdf import metadata
-from replicafit.lhapdf.grids import Grids, error_type
-from replicafit.lhapdf.metadata import Metadata
-from replicafit.lhapdf.names import names_of
 from replicafit.lhapdf.reading import NAMES_KEY, ORIGIN_KEY, member_file
-from replicafit.lhapdf.stack import Table
 from replicafit.lhapdf.tabulate import TOLERANCE, tabulate
-from replicafit.reducible import Ranges
+from replicafit.members.error_kinds import Replicas
+from replicafit.members.grids import metadata
+from replicafit.members.grids.basis import Grids, error_type
+from replicafit.members.grids.metadata import Metadata
+from replicafit.members.grids.names import names_of
+from replicafit.members.grids.stack import Table
+from replicafit.members.members import Members
+from replicafit.members.region import Ranges
+from replicafit.support.arguments import thread_count
+from replicafit.support.errors import ArgumentError
+from replicafit.support.files import atomic_write, check_writable, temporary_sibling, write_text
+from replicafit.support.typing import Floats, PathLike
 
 # Keys that describe the set as a whole, which a member's header must not override with old values.
 SET_KEYS = ("SetIndex", "SetDesc", "NumMembers", "ErrorType", "ErrorConfLevel")
@@ -39,7 +39,7 @@ def check_destination(folder: PathLike) -> Path:
     return folder
 
 
-def _info(ensemble: Ensemble, grids: Grids, members: int) -> Metadata:
+def _info(ensemble: Members, grids: Grids, members: int) -> Metadata:
     kind, origin = ensemble.kind, ensemble.origin
     info = {key: value for key, value in grids.info.items() if key not in SET_KEYS}
     description = metadata.text(grids.info, "SetDesc", grids.name, "")
@@ -58,7 +58,7 @@ def _info(ensemble: Ensemble, grids: Grids, members: int) -> Metadata:
 
 
 def write(
-    ensemble: Ensemble,
+    ensemble: Members,
     folder: PathLike,
     *,
     region: Ranges | None = None,

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Flags, Floats
 from replicafit.data import Dataset
-from replicafit.errors import ArgumentError
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Flags, Floats
 
 Samples = tuple[Floats, Floats]
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from replicafit._typing import Floats
 from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
-from replicafit.methods import Genetic
+from replicafit.model.methods import Genetic
 from replicafit.paper.estimators import parts
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats
 from replicafit.training import engine
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from replicafit._typing import Floats
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
-from replicafit.methods import GaussNewton, Genetic
+from replicafit.model.methods import GaussNewton, Genetic
 from replicafit.paper.estimators import compare_with_data, parts
 from replicafit.paper.history import normalisations, snapshots
+from replicafit.support.typing import Floats
 from replicafit.training.fit import fit
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
+from replicafit.members.prediction import Prediction
 from replicafit.paper import tables
 from replicafit.plots import style
-from replicafit.prediction import Prediction
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats
 
 CURVE_POINTS = 200
 # Measurements are shown if they lie within this fraction of each fixed input's range.

@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
-from replicafit._typing import Floats
 from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
 from replicafit.lhapdf.luminosity import Channel, luminosity
-from replicafit.origin import Origin
+from replicafit.members.origin import Origin
+from replicafit.members.prediction import Prediction
+from replicafit.members.region import ranges_of
 from replicafit.plots import style
-from replicafit.prediction import Prediction
-from replicafit.region import ranges_of
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats
 
 Reductions: TypeAlias = Ensemble | Mapping[str, Ensemble]
 """One reduced ensemble, or several by their labels."""

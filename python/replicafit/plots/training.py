@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from replicafit import paper
 from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
 from replicafit.plots import style
+from replicafit.support.errors import ArgumentError
 
 QUANTITIES = {
     "chi2": r"$\chi^2$ per point",

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
-from replicafit._typing import Floats
+from replicafit.members.prediction import Prediction
 from replicafit.plots import style
-from replicafit.prediction import Prediction
+from replicafit.support.typing import Floats
 from replicafit.validation.distribution import kde
 
 if TYPE_CHECKING:

@@ -2,6 +2,5 @@
 
 from replicafit.readers.commondata import inclusive_sets
 from replicafit.readers.read import read_data, read_points
-from replicafit.readers.request import DataRequest
 
-__all__ = ["DataRequest", "inclusive_sets", "read_data", "read_points"]
+__all__ = ["inclusive_sets", "read_data", "read_points"]

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from replicafit._typing import Floats
 from replicafit.data import Asymmetric, Dataset
 from replicafit.data.assemble import Error
 from replicafit.data.asymmetric import UNSIGNED, look_like_sizes, symmetrise
 from replicafit.data.contents import DenseBlock
-from replicafit.errors import ArgumentError, DataError, SingularCovarianceError
 from replicafit.readers.matrices import covariance_of
 from replicafit.readers.measurements import USUAL_SPELLING, ErrorColumn, Measurements, Variable
 from replicafit.readers.options import InputChoice, ReadOptions, Role, find, listing, without_units
+from replicafit.support.errors import ArgumentError, DataError, SingularCovarianceError
+from replicafit.support.typing import Floats
 
 LABELS_SHOWN = 30
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from replicafit import _core
-from replicafit._typing import Flags, Floats
-from replicafit.errors import ArgumentError, FormatError
+from replicafit.support.errors import ArgumentError, FormatError
+from replicafit.support.typing import Flags, Floats
 
 FILE_LIMIT = 2 * 10**9
 SPACES = " "

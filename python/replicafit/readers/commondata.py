@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from replicafit._typing import Floats
-from replicafit.errors import ArgumentError, DataError
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
 from replicafit.readers.options import Role
 from replicafit.readers.yaml_text import parse_documents
+from replicafit.support.errors import ArgumentError, DataError
+from replicafit.support.typing import Floats
 
 UNCORRELATED_TYPES = ("UNCORR", "THEORYUNCORR")
 PRIVATE_TYPES = ("CORR", "THEORYCORR")

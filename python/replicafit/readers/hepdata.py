@@ -8,13 +8,13 @@ from functools import lru_cache
 import numpy as np
 
 from replicafit._core import plain
-from replicafit._typing import Floats
 from replicafit.data.contents import check_size
-from replicafit.errors import ArgumentError, FormatError
 from replicafit.readers.cells import Numbers, Place
 from replicafit.readers.hepdata_files import Bin, Block, Point
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
 from replicafit.readers.options import ReadOptions, find, listing, without_units
+from replicafit.support.errors import ArgumentError, FormatError
+from replicafit.support.typing import Floats
 
 MISSING = ("-", "\N{MINUS SIGN}", "\N{EN DASH}")
 NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"

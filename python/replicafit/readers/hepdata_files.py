@@ -7,9 +7,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from replicafit._core import is_number, plain
-from replicafit.errors import FormatError
 from replicafit.readers.cells import is_blank, is_comment, split
 from replicafit.readers.yaml_text import Entry, parse_documents
+from replicafit.support.errors import FormatError
 
 YAML_LIMIT = 200_000_000
 METADATA = re.compile(r"\W*#: (table_doi|name|description|data_file|data_license|keyword [^:]*):")

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from replicafit._core import is_number
-from replicafit._typing import Floats, Integers
 from replicafit.data.assemble import numbers
 from replicafit.data.contents import check_size
-from replicafit.errors import ArgumentError, DataError, FormatError
 from replicafit.readers.cells import SEPARATORS, Numbers, read_lines, split
 from replicafit.readers.formats import format_of, hepdata_blocks
 from replicafit.readers.hepdata import MISSING, variable
 from replicafit.readers.hepdata_files import Block
 from replicafit.readers.measurements import Measurements, Variable
 from replicafit.readers.table import TextTable, content
+from replicafit.support.errors import ArgumentError, DataError, FormatError
+from replicafit.support.typing import Floats, Integers
 
 # Tables round their errors to as few as two digits.
 DIAGONAL_TOLERANCE = 0.1

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replicafit._typing import Array, Flags, Floats, Integers
 from replicafit.data.contents import DenseBlock
-from replicafit.errors import DataError
 from replicafit.readers.cells import Place
 from replicafit.readers.options import Role
+from replicafit.support.errors import DataError
+from replicafit.support.typing import Array, Flags, Floats, Integers
 
 USUAL_SPELLING = {name.casefold(): name for name in ("x", "Q2", "F2", "FL", "xF3")}
 

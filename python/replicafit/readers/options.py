@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BeforeValidator, Field
 
 from replicafit.data import AsymmetricRule
-from replicafit.errors import ArgumentError
-from replicafit.settings import Settings
+from replicafit.support.errors import ArgumentError
+from replicafit.support.settings import Settings
 
 Role: TypeAlias = Literal["uncorrelated", "correlated", "normalisation", "matrix", "ignore"]
 BinRule: TypeAlias = Literal["midpoint", "geometric"]

@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replicafit._typing import Array, Floats
 from replicafit.data.asymmetric import UNSIGNED, look_like_sizes
 from replicafit.data.contents import DenseBlock, check_size
-from replicafit.errors import ArgumentError, DataError, FormatError, ReplicafitWarning
 from replicafit.readers.cells import unprotect
 from replicafit.readers.measurements import (
     USUAL_SPELLING,
@@ -22,6 +20,8 @@ from replicafit.readers.measurements import (
 )
 from replicafit.readers.options import ReadOptions, Role, find, listing, matches
 from replicafit.readers.table import Columns, Table
+from replicafit.support.errors import ArgumentError, DataError, FormatError, ReplicafitWarning
+from replicafit.support.typing import Array, Floats
 
 EXPERIMENT, COEFFICIENT, COVARIANCE = "experiment", "coefficient_", "cov_"
 _ROLES: dict[str, Role] = {

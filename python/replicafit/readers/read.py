@@ -13,9 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats, PathLike
 from replicafit.data import AsymmetricRule, Dataset, combine
-from replicafit.errors import ArgumentError, DataError, FormatError
 from replicafit.readers.build import build, roles_of
 from replicafit.readers.cells import read_lines
 from replicafit.readers.commondata import read_named_set
@@ -34,6 +32,8 @@ from replicafit.readers.options import (
 from replicafit.readers.own_format import is_known, read_table
 from replicafit.readers.table import FrameTable, parse_table
 from replicafit.readers.xfitter import read_xfitter
+from replicafit.support.errors import ArgumentError, DataError, FormatError
+from replicafit.support.typing import Floats, PathLike
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,9 +10,7 @@ import numpy as np
 
 from replicafit import _core
 from replicafit._core import is_number
-from replicafit._typing import Flags, Floats
 from replicafit.data.contents import POINT_LIMIT, SHIFT_LIMIT
-from replicafit.errors import FormatError
 from replicafit.readers.cells import (
     SEPARATORS,
     SPACES,
@@ -22,6 +20,8 @@ from replicafit.readers.cells import (
     split,
     unprotect,
 )
+from replicafit.support.errors import FormatError
+from replicafit.support.typing import Flags, Floats
 
 TITLE_LIMIT = 100
 CELL_LIMIT = SHIFT_LIMIT + 100 * POINT_LIMIT

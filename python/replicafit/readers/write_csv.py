@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from replicafit._typing import Floats, PathLike
 from replicafit.data import Dataset
 from replicafit.data.contents import check_size
-from replicafit.errors import ArgumentError, ReplicafitError
-from replicafit.files import atomic_write
 from replicafit.readers.cells import protect, unprotect
 from replicafit.readers.options import ReadOptions
 from replicafit.readers.own_format import COEFFICIENT, COVARIANCE, EXPERIMENT, is_known, lay_out
 from replicafit.readers.table import parse_table
+from replicafit.support.errors import ArgumentError, ReplicafitError
+from replicafit.support.files import atomic_write
+from replicafit.support.typing import Floats, PathLike
 
 CELLS_AT_ONCE = 500_000
 

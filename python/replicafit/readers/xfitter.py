@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replicafit._typing import Floats
 from replicafit.data.contents import SOURCE_LIMIT
-from replicafit.errors import ArgumentError, FormatError, ReplicafitWarning
 from replicafit.readers.cells import SPACES, Numbers
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
 from replicafit.readers.options import ReadOptions, Role
 from replicafit.readers.table import TextTable
+from replicafit.support.errors import ArgumentError, FormatError, ReplicafitWarning
+from replicafit.support.typing import Floats
 
 COLUMN_LIMIT = 2 * SOURCE_LIMIT + 100
 START = re.compile(r"[ \t]*[&$]data\b", re.IGNORECASE)

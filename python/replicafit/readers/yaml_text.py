@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from replicafit.errors import FormatError
+from replicafit.support.errors import FormatError
 
 DEPTH_LIMIT = 50
 

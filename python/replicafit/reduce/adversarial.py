@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.example_libraries.optimizers import adam
 
-from replicafit._typing import Floats
+from replicafit.support.typing import Floats
 
 Layers: TypeAlias = list[tuple[Any, Any]]
 

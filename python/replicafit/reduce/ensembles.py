@@ -7,28 +7,28 @@ from typing import Any, Unpack
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Floats, Integers
-from replicafit.arguments import whole_number
-from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import ErrorKind, Replicas, SymmetricHessian
-from replicafit.errors import ArgumentError, ReplicafitWarning
-from replicafit.lhapdf.grids import Grids
-from replicafit.linalg import product
-from replicafit.origin import Method, Origin
-from replicafit.prediction import Prediction
+from replicafit.members.error_kinds import ErrorKind, Replicas, SymmetricHessian
+from replicafit.members.grids.basis import Grids
+from replicafit.members.members import M, Members
+from replicafit.members.origin import Method, Origin
+from replicafit.members.prediction import Prediction
 from replicafit.reduce import matrices
 from replicafit.reduce.gan import SIZE_LIMIT, train_gan
 from replicafit.reduce.matrices import Objective
 from replicafit.reduce.report import CONSTANT, measure
 from replicafit.reduce.sampling import Sampling
-from replicafit.reducible import Observables, Scope
+from replicafit.reduce.scope import Observables, Scope
+from replicafit.support.arguments import whole_number
+from replicafit.support.errors import ArgumentError, ReplicafitWarning
+from replicafit.support.linalg import product
+from replicafit.support.typing import Floats, Integers
 
 NOT_FITTED = "They are NOT fitted replicas, and only their statistics have a meaning."
 # How much of the spectrum is recorded beyond the eigenvectors kept.
 SPECTRUM_BEYOND = 50
 
 
-def sample_replicas(parent: Ensemble, action: str, scope: Scope) -> Sampling:
+def sample_replicas(parent: Members, action: str, scope: Scope) -> Sampling:
     if not isinstance(parent.kind, Replicas):
         raise ArgumentError(
             f"cannot {action} a Hessian set: that takes replicas. Make some first, with "
@@ -39,36 +39,36 @@ def sample_replicas(parent: Ensemble, action: str, scope: Scope) -> Sampling:
     return Sampling.of(parent, **scope)
 
 
-def mix(sampling: Sampling, mixing: Floats, kind: ErrorKind) -> Ensemble:
+def mix(sampling: Sampling, mixing: Floats, kind: ErrorKind) -> Members:
     """Grids are combined at their knots, so that what is tested is what will be written."""
     parent, threads = sampling.parent, sampling.threads
     mixing = mixing if parent.mixing is None else product(mixing, parent.mixing, threads)
     if isinstance(parent.basis, Grids):
         clip = isinstance(parent.kind, Replicas) and isinstance(kind, Replicas)
-        return Ensemble(parent.basis.combine(mixing, clip=clip, threads=threads), kind)
-    return Ensemble(parent.basis, kind, mixing)
+        return type(parent)(parent.basis.combine(mixing, clip=clip, threads=threads), kind)
+    return type(parent)(parent.basis, kind, mixing)
 
 
-def pick(parent: Ensemble, indices: Integers) -> Ensemble:
+def pick(parent: M, indices: Integers) -> M:
     if parent.mixing is None:
-        return Ensemble(parent.basis.take(indices))
-    return Ensemble(parent.basis, mixing=parent.mixing[indices])
+        return type(parent)(parent.basis.take(indices))
+    return type(parent)(parent.basis, mixing=parent.mixing[indices])
 
 
-def _hessian_of(sampling: Sampling, members: Floats) -> Ensemble:
+def _hessian_of(sampling: Sampling, members: Floats) -> Members:
     centre = np.full(members.shape[1], 1 / members.shape[1])
     return mix(sampling, np.vstack([centre, members]), SymmetricHessian())
 
 
 def recorded(
-    reduced: Ensemble,
+    reduced: M,
     sampling: Sampling,
     method: Method,
     description: str,
     settings: dict[str, Any],
     weights: Floats | None = None,
     **details: Any,
-) -> Ensemble:
+) -> M:
     """The reduced ensemble with its origin. One that is not faithful comes with a warning."""
     parent, earlier = sampling.parent, sampling.parent.origin
     source = parent.basis.name if isinstance(parent.basis, Grids) else ", ".join(parent.functions)
@@ -94,8 +94,8 @@ def recorded(
 
 
 def to_hessian(
-    parent: Ensemble, eigenvectors: int | None, tolerance: float | None, **scope: Unpack[Scope]
-) -> Ensemble:
+    parent: Members, eigenvectors: int | None, tolerance: float | None, **scope: Unpack[Scope]
+) -> Members:
     sampling = sample_replicas(parent, "take the eigenvectors of", scope)
     directions, shares = matrices.leading_directions(
         sampling.seen, eigenvectors, tolerance, sampling.threads, sampling.unseen
@@ -111,7 +111,7 @@ def to_hessian(
     )
 
 
-def to_replicas(parent: Ensemble, size: int, seed: int, **scope: Unpack[Scope]) -> Ensemble:
+def to_replicas(parent: Members, size: int, seed: int, **scope: Unpack[Scope]) -> Members:
     if isinstance(parent.kind, Replicas):
         raise ArgumentError("the ensemble consists of replicas already")
     sampling, rows = Sampling.of(parent, **scope), np.eye(parent.row_count)
@@ -135,14 +135,14 @@ def _seen(sampling: Sampling, objective: Objective) -> Floats:
 
 
 def compress(
-    parent: Ensemble,
+    parent: Members,
     size: int,
     objective: Objective,
     gan: int,
     effort: float,
     seed: int,
     **scope: Unpack[Scope],
-) -> Ensemble:
+) -> Members:
     sampling = sample_replicas(parent, "compress", scope)
     matrices.check_size("the size", size, 2, len(parent), matrices.SUBSET_LIMIT)
     options: dict[str, Any] = {"objective": objective, "effort": effort, "seed": seed}
@@ -163,13 +163,13 @@ def compress(
 
 
 def synthesize(
-    parent: Ensemble,
+    parent: Members,
     size: int,
     objective: Objective,
     effort: float,
     seed: int,
     **scope: Unpack[Scope],
-) -> Ensemble:
+) -> Members:
     sampling = sample_replicas(parent, "synthesize from", scope)
     options: dict[str, Any] = {"objective": objective, "effort": effort, "seed": seed}
     samples, guarded = _seen(sampling, objective), sampling.guarded()
@@ -181,9 +181,7 @@ def synthesize(
     return recorded(reduced, sampling, "synthesize", text, {"size": size, **options})
 
 
-def generate(
-    parent: Ensemble, size: int, steps: int, seed: int, **scope: Unpack[Scope]
-) -> Ensemble:
+def generate(parent: Members, size: int, steps: int, seed: int, **scope: Unpack[Scope]) -> Members:
     sampling = sample_replicas(parent, "train a GAN on", scope)
     whole_number("the size", size, 2, SIZE_LIMIT)
     trained = train_gan(sampling.seen, steps=steps, seed=seed, threads=sampling.threads)
@@ -197,7 +195,7 @@ def generate(
     )
 
 
-def _observe(observables: Observables, ensemble: Ensemble) -> Floats:
+def _observe(observables: Observables, ensemble: Members) -> Floats:
     values = observables(ensemble) if callable(observables) else observables
     table = matrices.as_table(
         values.rows if isinstance(values, Prediction) else values, "observables"
@@ -208,8 +206,8 @@ def _observe(observables: Observables, ensemble: Ensemble) -> Floats:
 
 
 def smpdf(
-    parent: Ensemble, observables: Observables, tolerance: float, **scope: Unpack[Scope]
-) -> Ensemble:
+    parent: Members, observables: Observables, tolerance: float, **scope: Unpack[Scope]
+) -> Members:
     sampling = sample_replicas(parent, "specialise", scope)
     values, tolerance = _observe(observables, parent), matrices.check_tolerance(tolerance)
     sigma = values.std(0, ddof=1)

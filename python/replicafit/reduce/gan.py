@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import _core
-from replicafit._typing import Floats
-from replicafit.arguments import thread_count, whole_number
-from replicafit.errors import ArgumentError
-from replicafit.linalg import product
 from replicafit.reduce.matrices import as_table, leading_directions
+from replicafit.support.arguments import thread_count, whole_number
+from replicafit.support.errors import ArgumentError
+from replicafit.support.linalg import product
+from replicafit.support.typing import Floats
 
 STEPS = 4000
 SIZE_LIMIT = 20_000

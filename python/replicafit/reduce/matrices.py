@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import _core
-from replicafit._typing import Floats, Integers
-from replicafit.arguments import thread_count, whole_number
-from replicafit.errors import ArgumentError
-from replicafit.linalg import product
+from replicafit.support.arguments import thread_count, whole_number
+from replicafit.support.errors import ArgumentError
+from replicafit.support.linalg import product
+from replicafit.support.typing import Floats, Integers
 
 Objective: TypeAlias = Literal["sigma", "erf"]
 

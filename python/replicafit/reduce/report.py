@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from replicafit._typing import Flags, Floats, Integers
-from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import Replicas
-from replicafit.errors import ArgumentError
-from replicafit.lhapdf.grids import Grids
-from replicafit.linalg import product
-from replicafit.origin import Faithfulness, Miss
+from replicafit.members.error_kinds import Replicas
+from replicafit.members.grids.basis import Grids
+from replicafit.members.members import Members
+from replicafit.members.origin import Faithfulness, Miss
 from replicafit.reduce.sampling import Sampling
 from replicafit.reduce.weights import weighted_moments
+from replicafit.support.errors import ArgumentError
+from replicafit.support.linalg import product
+from replicafit.support.typing import Flags, Floats, Integers
 
 # A spread below this fraction of the value is rounding.
 CONSTANT = 1e-12
@@ -58,7 +58,7 @@ def _clipped(sampling: Sampling) -> Flags:
     return (rows == grids.floors[:, None]).any(0) & (rows != rows[0]).any(0)
 
 
-def measure(sampling: Sampling, reduced: Ensemble, weights: Floats | None = None) -> Faithfulness:
+def measure(sampling: Sampling, reduced: Members, weights: Floats | None = None) -> Faithfulness:
     """Against the parent, or against the parent with `weights` on its replicas."""
     kinds = sampling.parent.kind, reduced.kind
     whole = [sampling.unseen, sampling.rows(reduced, sampling.test_points)]

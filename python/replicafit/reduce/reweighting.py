@@ -1,28 +1,28 @@
 """What new data do to an ensemble, without a refit."""
 
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, Generic, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats
 from replicafit.data import Dataset
-from replicafit.display import Displayed, Section
-from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
-from replicafit.prediction import Prediction
+from replicafit.members.members import M
+from replicafit.members.prediction import Prediction
 from replicafit.reduce import weights as weighting
 from replicafit.reduce.ensembles import pick, recorded, sample_replicas
 from replicafit.reduce.matrices import as_table
-from replicafit.reducible import Scope
+from replicafit.reduce.scope import Scope
+from replicafit.support.display import Displayed, Section
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reweighting(Displayed):
+class Reweighting(Displayed, Generic[M]):
     """An ensemble's replicas, weighted by how well each describes new data."""
 
-    ensemble: Ensemble
+    ensemble: M
     weights: Floats
     """One for each replica. They sum to one."""
     effective_replicas: float
@@ -39,7 +39,7 @@ class Reweighting(Displayed):
         mean, deviations = weighting.weighted_moments(prediction.rows, self.weights)
         return mean, np.linalg.norm(deviations, axis=0)
 
-    def unweight(self, size: int | None = None, **scope: Unpack[Scope]) -> Ensemble:
+    def unweight(self, size: int | None = None, **scope: Unpack[Scope]) -> M:
         """An ordinary ensemble, in which a replica comes as often as its weight deserves.
 
         By default it is as large as the parent, which keeps nearly all that the weights hold.
@@ -88,11 +88,11 @@ def _check_independent(old: Dataset, new: Dataset) -> None:
 
 
 def reweight(
-    ensemble: Ensemble,
+    ensemble: M,
     data: Dataset,
     predictions: ArrayLike | Prediction | None,
     formula: weighting.Formula,
-) -> Reweighting:
+) -> Reweighting[M]:
     if ensemble.kind.first_member:
         raise ArgumentError(
             "cannot reweight a Hessian set: make replicas first, with to_replicas()"

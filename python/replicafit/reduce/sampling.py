@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from replicafit._typing import Flags, Floats
-from replicafit.arguments import thread_count
-from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
-from replicafit.lhapdf.grids import Grids
-from replicafit.linalg import product
-from replicafit.reducible import Ranges
-from replicafit.region import ranges_of
+from replicafit.members.grids.basis import Grids
+from replicafit.members.members import Members
+from replicafit.members.region import Ranges, ranges_of
+from replicafit.support.arguments import thread_count
+from replicafit.support.errors import ArgumentError
+from replicafit.support.linalg import product
+from replicafit.support.typing import Flags, Floats
 
 # Numbers of values, over all functions.
 KNOT_LIMIT, SEEN, UNSEEN, GUARDED = 16_000, 4000, 4000, 16_000
@@ -40,7 +39,7 @@ def _follow_knots(fractions: Floats, low: float, high: float, knots: Floats) -> 
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    parent: Ensemble
+    parent: Members
     ranges: dict[str, tuple[float, float]]
     functions: tuple[str, ...]
     threads: int | None
@@ -48,7 +47,7 @@ class Sampling:
     @classmethod
     def of(
         cls,
-        parent: Ensemble,
+        parent: Members,
         region: Ranges | None = None,
         functions: Sequence[str | int] | None = None,
         threads: int | None = None,
@@ -97,7 +96,7 @@ class Sampling:
             )
         return points
 
-    def rows(self, ensemble: Ensemble, points: dict[str, Floats]) -> Floats:
+    def rows(self, ensemble: Members, points: dict[str, Floats]) -> Floats:
         """(rows, functions x points)"""
         parts = [ensemble.predict(points, function=f, threads=self.threads) for f in self.functions]
         return np.concatenate([part.rows for part in parts], axis=1)

@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats, Integers
-from replicafit.arguments import REPLICA_LIMIT, whole_number
-from replicafit.errors import ArgumentError
 from replicafit.reduce.matrices import selection
+from replicafit.support.arguments import REPLICA_LIMIT, whole_number
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats, Integers
 
 Formula: TypeAlias = Literal["likelihood", "nnpdf"]
 

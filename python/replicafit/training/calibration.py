@@ -8,17 +8,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from replicafit._typing import Floats
-from replicafit.chi2 import acceptable
 from replicafit.data import Dataset
+from replicafit.data.chi2 import acceptable
 from replicafit.data.proportional import noisy_errors
-from replicafit.errors import DataError
-from replicafit.networks import Function, NetworksSpec
+from replicafit.model.forms import Function, NetworksSpec
+from replicafit.model.plan import FitSettings, Plan, Prior
+from replicafit.support.errors import DataError
+from replicafit.support.typing import Floats
 from replicafit.training.design import RUNG, Choice, Design, measured, with_frontier
 from replicafit.training.frontier import steepen
 from replicafit.training.gauss_newton import Problem, thinned
 from replicafit.training.pilots import Trial, mean_output, retraining_limit, run_pilots
-from replicafit.training.plan import FitSettings, Plan, Prior
 from replicafit.training.presets import FAINT_FUNCTIONS, PRESET_ROUGHNESS
 
 Steps: TypeAlias = Callable[[Choice], Iterable[Choice | None]]

@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import ValidationError
 
 from replicafit import _core
-from replicafit._typing import Flags, Floats
 from replicafit.data import Dataset
-from replicafit.errors import ArgumentError, DataError
-from replicafit.model import Model, parse_feature, parse_prefactor
-from replicafit.networks import Activation, Feature, Function, Link
-from replicafit.settings import explain
+from replicafit.model.choices import Model, parse_feature, parse_prefactor
+from replicafit.model.forms import Activation, Feature, Function, Link
+from replicafit.support.errors import ArgumentError, DataError
+from replicafit.support.settings import explain
+from replicafit.support.typing import Flags, Floats
 from replicafit.training import presets
 from replicafit.training.frontier import enclose
 

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Record, Train
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
-from replicafit.errors import DataError
-from replicafit.methods import Genetic
-from replicafit.networks import Networks
+from replicafit.members.networks import Networks
+from replicafit.members.record import Training
+from replicafit.model.methods import Genetic
+from replicafit.model.plan import FitSettings, Plan
+from replicafit.support.errors import DataError
+from replicafit.support.typing import Record, Train
 from replicafit.training import gauss_newton, genetic
 from replicafit.training.calibration import calibrate
-from replicafit.training.plan import FitSettings, Plan
-from replicafit.training.record import Training
 
 
 def make_plan(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
@@ -49,7 +49,7 @@ def scatter(ensemble: Ensemble) -> list[Record]:
     """The records that `gather` made an ensemble from."""
     training, basis = ensemble.fitted(), ensemble.basis
     assert isinstance(basis, Networks)
-    parts = zip(basis.spec.functions, basis.parameters, strict=True)
+    parts = zip(basis.spec.functions, basis.weights, strict=True)
     columns = {"weights": np.hstack([rows[:, : f.weights] for f, rows in parts])}
     columns |= training.records
     return [{key: column[k] for key, column in columns.items()} for k in range(basis.size)]

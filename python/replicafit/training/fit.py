@@ -6,19 +6,19 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
-from replicafit._typing import PathLike, Record, Train
-from replicafit.arguments import ReplicaChoice, replica_numbers, thread_count, whole_number
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
-from replicafit.methods import GaussNewton, Genetic
-from replicafit.model import ModelChoice
-from replicafit.progress import progress_bar
+from replicafit.model.choices import ModelChoice
+from replicafit.model.methods import GaussNewton, Genetic
+from replicafit.model.plan import FitSettings, Plan
+from replicafit.support.arguments import ReplicaChoice, replica_numbers, thread_count, whole_number
+from replicafit.support.errors import ArgumentError
+from replicafit.support.progress import progress_bar
+from replicafit.support.typing import PathLike, Record, Train
 from replicafit.training import engine
-from replicafit.training.checkpoint import Checkpoint
-from replicafit.training.distribute import AnyExecutor, check_executor, spread
-from replicafit.training.plan import FitSettings, Plan
 from replicafit.training.presets import models_by_function
+from replicafit.training.running.checkpoint import Checkpoint
+from replicafit.training.running.distribute import AnyExecutor, check_executor, spread
 
 # Enough to fill the genetic method's vector lanes. Large fits take a multiple, which spares the
 # scheduler and still makes this many tasks.

@@ -7,8 +7,8 @@ plane carries a unit that is zero on all the data, so that its weight keeps its 
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Floats
-from replicafit.networks import Feature, Function
+from replicafit.model.forms import Feature, Function
+from replicafit.support.typing import Floats
 
 DIRECTIONS_PER_INPUT = 16
 DECIMALS = 5

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Floats, Train
 from replicafit.data import Dataset
-from replicafit.networks import Function
+from replicafit.model.forms import Function
+from replicafit.model.plan import Plan
+from replicafit.support.typing import Floats, Train
 from replicafit.training.design import terms, unlink
-from replicafit.training.plan import Plan
 
 ATTEMPTS = 8
 WARM_UP_POINTS = 500

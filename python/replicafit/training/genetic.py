@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Floats, Train
 from replicafit.data import Dataset, combine
 from replicafit.data.proportional import noisy_errors
-from replicafit.errors import ArgumentError
-from replicafit.methods import GaussNewton, Genetic
-from replicafit.model import Model, parse_feature
-from replicafit.networks import Function, NetworksSpec
+from replicafit.model.choices import Model, parse_feature
+from replicafit.model.forms import Function, NetworksSpec
+from replicafit.model.methods import GaussNewton, Genetic
+from replicafit.model.plan import FitSettings, Plan
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats, Train
 from replicafit.training import presets
 from replicafit.training.calibration import calibrate
 from replicafit.training.design import (
@@ -22,7 +23,6 @@ from replicafit.training.design import (
     terms,
     with_frontier,
 )
-from replicafit.training.plan import FitSettings, Plan
 
 # Inputs and target are scaled to this range.
 LOW, HIGH = 0.1, 0.9

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from replicafit import _core
-from replicafit._typing import Floats, Record
 from replicafit.data import Dataset
-from replicafit.networks import Function
+from replicafit.model.forms import Function
+from replicafit.support.typing import Floats, Record
 from replicafit.training.design import Choice, Design, terms
 from replicafit.training.gauss_newton import Problem
 

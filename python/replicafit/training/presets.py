@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from replicafit.data import Dataset
-from replicafit.errors import ArgumentError
-from replicafit.model import Model, ModelChoice
-from replicafit.networks import Range
+from replicafit.model.choices import Model, ModelChoice
+from replicafit.model.forms import Range
+from replicafit.support.errors import ArgumentError
 
 Z_MASS_SQUARED = 8315.2
 DIS_INPUTS = {"x", "Q2"}

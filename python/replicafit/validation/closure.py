@@ -11,16 +11,16 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Flags, Floats
-from replicafit.arguments import REPLICA_LIMIT, thread_count, whole_number
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
-from replicafit.methods import GaussNewton, Genetic
-from replicafit.model import ModelChoice
-from replicafit.progress import progress_bar
-from replicafit.training.distribute import AnyExecutor, check_executor, spread
+from replicafit.model.choices import ModelChoice
+from replicafit.model.methods import GaussNewton, Genetic
+from replicafit.support.arguments import REPLICA_LIMIT, thread_count, whole_number
+from replicafit.support.errors import ArgumentError
+from replicafit.support.progress import progress_bar
+from replicafit.support.typing import Flags, Floats
 from replicafit.training.fit import fit_settings
+from replicafit.training.running.distribute import AnyExecutor, check_executor, spread
 from replicafit.validation.closure_result import ClosureResult
 from replicafit.validation.probes import between
 from replicafit.validation.universe import Universe

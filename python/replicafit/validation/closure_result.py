@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from replicafit._typing import Flags, Floats
-from replicafit.chi2 import acceptable
-from replicafit.display import Displayed, Section, with_error
-from replicafit.errors import ArgumentError
+from replicafit.data.chi2 import acceptable
+from replicafit.support.display import Displayed, Section, with_error
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Flags, Floats
 from replicafit.validation.closure_statistics import ClosureStatistics
 from replicafit.validation.resampling import Estimate
 from replicafit.validation.universe import Run, Universe

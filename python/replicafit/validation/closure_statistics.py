@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from replicafit._typing import Floats
+from replicafit.support.typing import Floats
 from replicafit.validation.resampling import Estimate, bootstrap
 
 KEPT_VARIANCE = 0.95

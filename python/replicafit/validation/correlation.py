@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats, Record
-from replicafit.arguments import thread_count, whole_number
 from replicafit.data import Dataset
-from replicafit.display import Displayed, Section
 from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
-from replicafit.prediction import Prediction
+from replicafit.members.prediction import Prediction
+from replicafit.support.arguments import thread_count, whole_number
+from replicafit.support.display import Displayed, Section
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats, Record
 from replicafit.training import engine
 from replicafit.validation.probes import between
 

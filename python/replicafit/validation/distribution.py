@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats
-from replicafit.display import Displayed, Section
 from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import Replicas
-from replicafit.errors import ArgumentError, ReplicafitWarning
+from replicafit.members.error_kinds import Replicas
+from replicafit.support.display import Displayed, Section
+from replicafit.support.errors import ArgumentError, ReplicafitWarning
+from replicafit.support.typing import Floats
 from replicafit.validation.probes import between
 
 if TYPE_CHECKING:

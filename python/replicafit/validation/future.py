@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from replicafit._typing import Floats
-from replicafit.chi2 import Chi2, acceptable
 from replicafit.data import Dataset
+from replicafit.data.chi2 import Chi2, acceptable
 from replicafit.data.contents import ADDITIVE, check_size
-from replicafit.display import Displayed, Section
 from replicafit.ensemble import Ensemble
-from replicafit.errors import ArgumentError
-from replicafit.prediction import Prediction
+from replicafit.members.prediction import Prediction
+from replicafit.support.display import Displayed, Section
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats
 from replicafit.training.fit import fit
 
 if TYPE_CHECKING:

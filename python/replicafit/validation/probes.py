@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from replicafit._typing import Floats
 from replicafit.data import Dataset
+from replicafit.support.typing import Floats
 from replicafit.training.design import LOG_SPAN
 
 NEIGHBOURS = 6

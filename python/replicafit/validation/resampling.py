@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit._typing import Floats, Integers
-from replicafit.arguments import whole_number
-from replicafit.display import Displayed, Section, with_error
 from replicafit.ensemble import Ensemble
-from replicafit.error_kinds import Replicas
-from replicafit.errors import ArgumentError
-from replicafit.prediction import SHOWN_POINTS, Prediction
+from replicafit.members.error_kinds import Replicas
+from replicafit.members.prediction import SHOWN_POINTS, Prediction
+from replicafit.support.arguments import whole_number
+from replicafit.support.display import Displayed, Section, with_error
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats, Integers
 
 Sample = Ensemble | Prediction | ArrayLike
 Statistic = Callable[[Any], ArrayLike]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replicafit._typing import Flags, Floats, Record
 from replicafit.data import Dataset
+from replicafit.model.plan import FitSettings
+from replicafit.support.typing import Flags, Floats, Record
 from replicafit.training import engine
-from replicafit.training.plan import FitSettings
 
 
 @dataclass(frozen=True, eq=False)

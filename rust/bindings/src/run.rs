@@ -9,10 +9,10 @@ use std::cell::Cell;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-pyo3::import_exception!(replicafit.errors, ArgumentError);
-pyo3::import_exception!(replicafit.errors, DataError);
-pyo3::import_exception!(replicafit.errors, FormatError);
-pyo3::import_exception!(replicafit.errors, SingularCovarianceError);
+pyo3::import_exception!(replicafit.support.errors, ArgumentError);
+pyo3::import_exception!(replicafit.support.errors, DataError);
+pyo3::import_exception!(replicafit.support.errors, FormatError);
+pyo3::import_exception!(replicafit.support.errors, SingularCovarianceError);
 
 const WAKE_INTERVAL: Duration = Duration::from_millis(100);
 

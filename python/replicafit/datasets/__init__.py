@@ -1,0 +1,5 @@
+"""Built-in data, from nnpdf-data."""
+
+from replicafit.datasets.structure_functions import proton_cross_sections, proton_f2
+
+__all__ = ["proton_cross_sections", "proton_f2"]

@@ -1,0 +1,115 @@
+"""A probability distribution of functions, with all that users ask of one."""
+
+from __future__ import annotations
+
+from typing import Literal, Unpack
+
+from numpy.typing import ArrayLike
+
+from replicafit import archive
+from replicafit.data import Dataset
+from replicafit.members.members import Members
+from replicafit.members.prediction import Prediction
+from replicafit.reduce import ensembles as reductions
+from replicafit.reduce.reweighting import Reweighting, reweight
+from replicafit.reduce.scope import Observables, Scope
+from replicafit.support.display import Displayed, Section
+from replicafit.support.typing import PathLike
+
+
+class Ensemble(Displayed, Members):
+    """A probability distribution of functions: fitted replicas, an LHAPDF set, or a reduction.
+
+    Each reduction takes `region=`, `functions=` and `threads=`. Its result has an `origin`, which
+    names the parent and says how faithful the result is on points that the method did not use.
+    """
+
+    def save(self, path: PathLike) -> None:
+        """Write an archive. It replaces an earlier file only once it is whole."""
+        archive.save(self, path)
+
+    def sections(self) -> list[Section]:
+        what = f"{', '.join(self.functions)}({', '.join(self.inputs)})"
+        overview = f"{len(self)} {self.kind.noun} of {what}. {self.basis.describe()}"
+        if self.training is None:
+            return [*self.origin.sections(), overview] if self.origin else [overview]
+        verdict = " ".join([*self.cautions(), self.chi2().verdict])
+        return [verdict, self.chi2().table(), overview, self.training.describe()]
+
+    def to_hessian(
+        self,
+        eigenvectors: int | None = None,
+        *,
+        tolerance: float | None = None,
+        **scope: Unpack[Scope],
+    ) -> Ensemble:
+        """Symmetric Hessian eigenvectors round the replicas' mean.
+
+        Give their number, or the fraction by which sigma may fall short, or neither for 1%.
+        """
+        return Ensemble.of(reductions.to_hessian(self, eigenvectors, tolerance, **scope))
+
+    def to_replicas(self, size: int = 1000, *, seed: int = 1, **scope: Unpack[Scope]) -> Ensemble:
+        """Gaussian replicas with exactly the centre and the covariance of this Hessian set."""
+        return Ensemble.of(reductions.to_replicas(self, size, seed, **scope))
+
+    def compress(
+        self,
+        size: int,
+        *,
+        objective: Literal["sigma", "erf"] = "sigma",
+        gan: int = 0,
+        effort: float = 1.0,
+        seed: int = 1,
+        **scope: Unpack[Scope],
+    ) -> Ensemble:
+        """The `size` replicas that best keep the moments, the bins and the correlations.
+
+        Args:
+            objective: "erf" is pycompressor's score, for comparison.
+            gan: How many replicas from a GAN join the candidates. It needs JAX.
+            effort: Scales the length of the search.
+        """
+        return Ensemble.of(reductions.compress(self, size, objective, gan, effort, seed, **scope))
+
+    def synthesize(
+        self,
+        size: int,
+        *,
+        objective: Literal["sigma", "erf"] = "sigma",
+        effort: float = 1.0,
+        seed: int = 1,
+        **scope: Unpack[Scope],
+    ) -> Ensemble:
+        """As `compress`, and more accurate, with members that are combinations of replicas."""
+        return Ensemble.of(reductions.synthesize(self, size, objective, effort, seed, **scope))
+
+    def generate(
+        self, size: int, *, steps: int = 4000, seed: int = 1, **scope: Unpack[Scope]
+    ) -> Ensemble:
+        """New members from a GAN that is trained on these replicas. It needs JAX."""
+        return Ensemble.of(reductions.generate(self, size, steps, seed, **scope))
+
+    def smpdf(
+        self, observables: Observables, *, tolerance: float = 0.05, **scope: Unpack[Scope]
+    ) -> Ensemble:
+        """Few eigenvectors that give the sigma of these observables, and of nothing else.
+
+        `observables` is a prediction, an array (replicas, ...), or a function that makes either
+        from an ensemble of replicas. A function is best: it is tried on the result, so that the
+        tolerance holds for observables that are not linear too.
+        """
+        return Ensemble.of(reductions.smpdf(self, observables, tolerance, **scope))
+
+    def reweight(
+        self,
+        data: Dataset,
+        predictions: ArrayLike | Prediction | None = None,
+        *,
+        formula: Literal["likelihood", "nnpdf"] = "likelihood",
+    ) -> Reweighting[Ensemble]:
+        """Weigh the replicas by data that were not fitted; `.unweight()` then gives an ensemble.
+
+        `predictions`, (replicas, points), is for data that `predict_data` cannot predict.
+        """
+        return reweight(self, data, predictions, formula)

@@ -1,0 +1,1 @@
+"""Sets of functions, and what they predict."""

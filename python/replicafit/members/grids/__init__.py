@@ -1,0 +1,1 @@
+"""Functions that are tabulated, as in an LHAPDF set."""

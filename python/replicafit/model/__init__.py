@@ -1,0 +1,1 @@
+"""What is fitted: the forms of functions, their priors, parameters and constraints."""

@@ -1,0 +1,70 @@
+"""A runcard: the arguments of `fit`, written as YAML."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, field_validator
+
+from replicafit.ensemble import Ensemble
+from replicafit.model.choices import Model
+from replicafit.model.methods import GaussNewton, Method
+from replicafit.readers.cells import read_lines
+from replicafit.readers.yaml_text import parse_documents
+from replicafit.runcard.request import DataRequest
+from replicafit.support.arguments import parse_replicas
+from replicafit.support.errors import ArgumentError, FormatError
+from replicafit.support.settings import Settings
+from replicafit.support.typing import PathLike
+from replicafit.training.fit import fit
+
+
+class Runcard(Settings):
+    data: DataRequest = Field(default_factory=DataRequest)
+    replicas: int | str = 1000
+    """How many, or `FIRST-LAST`."""
+    seed: int = 1
+    training_seed: int | None = None
+    fluctuate: bool = True
+    method: Method = Field(default_factory=GaussNewton)
+    model: Model | None = None
+    models: dict[str, Model] | None = None
+    """In place of `model`, one for each function."""
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _by_name(cls, method: Any) -> Any:
+        return {"name": method} if isinstance(method, str) else method
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Runcard":
+        text = "\n".join(read_lines(Path(path)))
+        parse_documents(text, str(path))  # It refuses a repeated key, which PyYAML would drop.
+        try:
+            fields = yaml.safe_load(text) or {}
+            if not isinstance(fields, dict):
+                raise ArgumentError("a runcard is a mapping of options, such as `replicas: 100`")
+            if "dependent_variables" in fields:
+                raise ArgumentError(
+                    "this is a HEPData table. Name it under `data:` in a runcard, which can also "
+                    "say how its errors are correlated."
+                )
+            return cls(**{str(key): value for key, value in fields.items()})
+        except (yaml.YAMLError, ArgumentError) as error:
+            raise FormatError(f"{path}: {error}") from None
+
+    def run(self, folder: PathLike = ".", **options: Any) -> Ensemble:
+        """Fit, with the data's paths taken from `folder`. The options go to `fit`."""
+        if self.model and self.models:
+            raise ArgumentError("a runcard has model or models, not both")
+        replicas = parse_replicas(self.replicas)
+        return fit(
+            self.data.load(Path(folder)),
+            replicas,
+            self.seed,
+            method=self.method,
+            model=self.model or self.models,
+            training_seed=self.training_seed,
+            fluctuate=self.fluctuate,
+            **options,
+        )

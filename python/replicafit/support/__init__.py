@@ -1,0 +1,1 @@
+"""What every other part needs: errors, arguments, settings, files, display and progress."""

@@ -1,0 +1,1 @@
+"""Long runs: checkpoints, executors, and shards of one fit."""
