@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: fit test quick lint notebooks run-notebooks ensembles benchmarks install-check
+.PHONY: fit test quick lint notebooks run-notebooks ensembles schema benchmarks install-check
 
 fit: .venv/built
 	$(BIN)/replicafit fit ensembles/f2p.yaml -o f2p.ensemble
@@ -34,6 +34,10 @@ ensembles: .venv/built
 		$(BIN)/replicafit fit $$card -o $${card%.yaml}.ensemble || exit; \
 	done
 	$(BIN)/replicafit compress ensembles/f2p.ensemble --size 100 -o ensembles/f2p-100.ensemble
+
+schema: .venv/built
+	$(BIN)/python -c 'import json, replicafit.archive.ensembles as e; \
+		print(json.dumps(e.schema(), indent=1))' > python/replicafit/archive/manifest.schema.json
 
 benchmarks: .venv/built .venv/extra-benchmarks
 	$(BIN)/python benchmarks/features.py

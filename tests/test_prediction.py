@@ -131,8 +131,8 @@ def test_a_moment_agrees_with_scipy(f2p):
     np.testing.assert_allclose(
         few.integral("x", power=1, x=(0.01, 1), Q2=[10, 90]).members, expected, rtol=1e-6
     )
-    with pytest.raises(rf.ArgumentError, match="edge"):
-        few.derivative("x", x=1, Q2=10)
+    at_edge = few.derivative("x", x=1, Q2=10).members
+    np.testing.assert_allclose(at_edge, -few.predict(x=1 - 1e-9, Q2=10).members * 1e9, rtol=1e-5)
 
 
 def test_tables_and_pickles(fitted):

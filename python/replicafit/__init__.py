@@ -8,6 +8,7 @@ from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
 from replicafit.ensemble import Ensemble
 from replicafit.ensemble.loading import load, published
+from replicafit.measurement import Bins, Kernel
 from replicafit.members.prediction import Prediction
 from replicafit.model.choices import Model
 from replicafit.model.methods import GaussNewton, Genetic
@@ -73,6 +74,7 @@ __all__ = [
     "ArchiveError",
     "ArgumentError",
     "Asymmetric",
+    "Bins",
     "DataError",
     "Dataset",
     "Ensemble",
@@ -80,6 +82,7 @@ __all__ = [
     "FormatError",
     "GaussNewton",
     "Genetic",
+    "Kernel",
     "Model",
     "Prediction",
     "ReplicafitError",

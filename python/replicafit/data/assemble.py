@@ -24,6 +24,8 @@ from replicafit.data.contents import (
     check_names,
     check_size,
 )
+from replicafit.measurement.measurement import Inputs, Measurement, Measures
+from replicafit.support.arrays import numbers
 from replicafit.support.errors import DataError, ReplicafitWarning
 from replicafit.support.typing import Floats
 
@@ -31,20 +33,8 @@ Error: TypeAlias = ArrayLike | Asymmetric
 SOURCES_AT_ONCE = 16
 
 
-def numbers(given: ArrayLike, label: str) -> Floats:
-    """A private copy, in which a masked entry is NaN."""
-    try:
-        if np.iscomplexobj(given):
-            raise ValueError("they are complex")
-        if np.ma.isMaskedArray(given):
-            given = np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)
-        return np.array(given, dtype=float, order="C")
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{label} must be real numbers: {error}") from None
-
-
 def assemble(
-    inputs: Mapping[str, ArrayLike],
+    inputs: Inputs,
     values: ArrayLike,
     uncorrelated: Error | Mapping[str, Error] | None,
     correlated: Mapping[str, Error],
@@ -52,7 +42,9 @@ def assemble(
     covariance: ArrayLike | None,
     experiment: ArrayLike,
     name: str,
-    coefficients: Mapping[str, ArrayLike],
+    measures: Measures,
+    constants: Mapping[str, ArrayLike],
+    power: ArrayLike | None,
     rule: AsymmetricRule,
 ) -> Contents:
     check_rule(rule)
@@ -61,7 +53,8 @@ def assemble(
         ("inputs", inputs),
         ("correlated", correlated),
         ("normalisation", normalisation),
-        ("coefficients", coefficients),
+        ("coefficients", measures if isinstance(measures, Mapping) else {}),
+        ("constants", constants),
     ):
         if not isinstance(mapping, Mapping) or not all(isinstance(key, str) for key in mapping):
             raise DataError(f"{where}{label} must be a dictionary of names and arrays")
@@ -84,13 +77,19 @@ def assemble(
         raise DataError(f"there are {labels.size} experiment names for {points} values")
     sources = {ADDITIVE + key: error for key, error in correlated.items()}
     sources |= {MULTIPLICATIVE + key: error for key, error in normalisation.items()}
+    try:
+        measurement = Measurement.of(inputs, measures, (points,), constants)
+    except DataError as problem:
+        raise DataError(f"{where}{problem}") from None
+    if not measurement.inputs:
+        raise DataError(f"{where}a data set needs an input, as in {{'x': x}}")
     contents = Contents(
         name=str(name),
-        inputs={key: column(given, f"the input {key}") for key, given in inputs.items()},
+        measurement=measurement,
         values=centre,
         experiment=np.full(points, labels),
-        coefficients={f: column(c, f"the coefficient of {f}") for f, c in coefficients.items()},
         uncorrelated=np.zeros(points),
+        power=column(np.nan if power is None else power, "error_power"),
         sources=tuple(sources),
         sizes=np.zeros((points, len(sources))),
         dense=(),

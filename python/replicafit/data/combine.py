@@ -6,26 +6,29 @@ import numpy as np
 
 from replicafit.data.contents import Contents, DenseBlock, check_size
 from replicafit.data.dataset import Dataset
+from replicafit.measurement import Measurement
 from replicafit.support.errors import DataError
 
 
 def _check_compatible(first: Dataset, other: Dataset) -> None:
     pair = f"experiments {first.experiments[0]!r} and {other.experiments[0]!r}"
-    if set(first.inputs) != set(other.inputs):
-        raise DataError(f"{pair} have different inputs: {[*first.inputs]} and {[*other.inputs]}")
+    ours, theirs = (list(part.measurement.variables) for part in (first, other))
+    if set(ours) != set(theirs):
+        raise DataError(f"{pair} have different inputs: {ours} and {theirs}")
 
 
 def _check_one_problem(parts: tuple[Dataset, ...]) -> None:
     """Two spellings of one quantity would otherwise be fitted as unrelated functions."""
-    linked = set(parts[0].coefficients)
+    names = [set(part.measurement.unknowns) for part in parts]
+    linked = names[0]
     for _ in parts:
-        linked = linked.union(*(p.coefficients for p in parts if linked & set(p.coefficients)))
-    for part in parts:
-        if not linked & set(part.coefficients):
+        linked = linked.union(*(others for others in names if linked & others))
+    for part, others in zip(parts, names, strict=True):
+        if not linked & others and (part.coefficients or parts[0].coefficients):
             raise DataError(
-                f"experiment {part.experiments[0]!r} measures {[*part.coefficients]}, but "
-                f"{parts[0].experiments[0]!r} measures {[*parts[0].coefficients]}. "
-                "If they are one quantity, give both the same name."
+                f"experiment {part.experiments[0]!r} measures {sorted(others)}, but "
+                f"{parts[0].experiments[0]!r} measures {sorted(names[0])}. If they are one "
+                "quantity, give both the same name. If not, name each with measures=."
             )
 
 
@@ -42,7 +45,7 @@ def combine(*parts: Dataset) -> Dataset:
     seen: dict[bytes, Dataset] = {}
     for start, part in zip(starts, parts, strict=False):
         _check_compatible(parts[0], part)
-        inputs = (part.inputs[name] for name in parts[0].inputs)
+        inputs = (part.inputs[name] for name in sorted(part.inputs))
         key = np.concatenate([*inputs, part.values, part.errors]).tobytes()
         if key in seen and (len(part) > 1 or seen[key].experiments == part.experiments):
             raise DataError(
@@ -52,19 +55,16 @@ def combine(*parts: Dataset) -> Dataset:
         seen[key] = part
         sizes[start : start + len(part), [columns[s] for s in part.sources]] = part.contents.sizes
         dense += [DenseBlock(points + start, matrix) for points, matrix in part.contents.dense]
-    functions = dict.fromkeys(name for part in parts for name in part.coefficients)
     contents = Contents(
         name=" and ".join(dict.fromkeys(part.name for part in parts)),
-        inputs={name: np.concatenate([p.inputs[name] for p in parts]) for name in parts[0].inputs},
+        measurement=Measurement.join([part.measurement for part in parts]),
         values=np.concatenate([part.values for part in parts]),
         experiment=np.concatenate([part.experiment for part in parts]),
-        coefficients={
-            name: np.concatenate([p.coefficients.get(name, np.zeros(len(p))) for p in parts])
-            for name in functions
-        },
+        power=np.concatenate([part.contents.power for part in parts]),
         uncorrelated=np.concatenate([part.uncorrelated for part in parts]),
         sources=tuple(columns),
         sizes=sizes,
         dense=tuple(dense),
     )
+    contents.measurement.check()
     return Dataset.from_contents(contents)

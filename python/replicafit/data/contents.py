@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replicafit import _core
+from replicafit.measurement import Measurement
 from replicafit.support.errors import DataError
 from replicafit.support.typing import Array, Flags, Floats, Integers
 
@@ -50,11 +51,12 @@ def check_names(experiments: Iterable[str]) -> None:
 @dataclass(frozen=True, eq=False)
 class Contents:
     name: str
-    inputs: dict[str, Floats]
+    measurement: Measurement
     values: Floats
     experiment: Array
-    coefficients: dict[str, Floats]
     uncorrelated: Floats
+    power: Floats
+    """The uncorrelated error goes as this power of the value; NaN where that is not declared."""
     sources: tuple[str, ...]
     """Each starts with ADDITIVE or MULTIPLICATIVE."""
     sizes: Floats
@@ -62,7 +64,7 @@ class Contents:
     dense: tuple[DenseBlock, ...]
 
     def freeze(self) -> None:
-        columns = (*self.inputs.values(), *self.coefficients.values(), self.experiment)
+        columns = (*self.measurement.arrays(), self.experiment, self.power)
         blocks = (array for block in self.dense for array in block)
         for array in (*columns, *blocks, self.values, self.uncorrelated, self.sizes):
             array.flags.writeable = False
@@ -75,7 +77,7 @@ class Contents:
         """Where a point is, for an error message."""
         experiment = self.experiment[point]
         within = np.count_nonzero(self.experiment[:point] == experiment)
-        inputs = ", ".join(f"{name}={values[point]:g}" for name, values in self.inputs.items())
+        inputs = self.measurement.place(point)
         return f"experiment {str(experiment)!r}, point {within} (counting from 0; {inputs})"
 
     def refuse(self, bad: Flags, problem: str) -> None:
@@ -89,19 +91,27 @@ class Contents:
     def check(self) -> None:
         points = len(self.values)
         check_size(points, len(self.sources), max((len(b.points) for b in self.dense), default=0))
-        if not 1 <= len(self.inputs) <= INPUT_LIMIT or not self.coefficients:
+        measurement = self.measurement
+        if not 1 <= len(measurement.inputs) <= INPUT_LIMIT:
             raise DataError(f"a data set needs 1 to {INPUT_LIMIT} inputs, and a function")
+        measurement.check()
+        if not measurement.unknowns:
+            raise DataError("a data set needs a function")
+        # Beside a kernel's points, the others have no labels.
+        joined = measurement.kernels and measurement.local.any()
+        inputs = measurement.variables if joined else measurement.inputs
         for label, values in (
-            *((f"the input {name}", values) for name, values in self.inputs.items()),
+            *((f"the input {name}", measurement.inputs[name]) for name in inputs),
             ("the value", self.values),
             ("the uncorrelated error", self.uncorrelated),
-            *((f"the coefficient of {name}", c) for name, c in self.coefficients.items()),
+            *((f"the coefficient of {name}", c) for name, c in measurement.coefficients.items()),
         ):
             self.check_finite(label, values)
         largest = np.maximum(self.sizes.max(0), -self.sizes.min(0))
         for index in np.flatnonzero(~(largest <= MAGNITUDE_LIMIT)):
             self.check_finite(f"the error {self.sources[index]}", self.sizes[:, index])
         self.refuse(self.uncorrelated < 0, "the uncorrelated error is negative")
+        self.refuse((self.power < 0) | (self.power > 1), "error_power lies between 0 and 1")
         for block in self.dense:
             self._check_dense(block)
 

@@ -15,15 +15,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import _core
-from replicafit.data.assemble import Error, assemble, numbers
+from replicafit.data.assemble import Error, assemble
 from replicafit.data.asymmetric import AsymmetricRule
 from replicafit.data.contents import Contents, DenseBlock
 from replicafit.data.proportional import noisy_sources, smoothed, smoothed_uncorrelated
 from replicafit.data.summary import summarise
+from replicafit.measurement import Bins, Kernel, Measurement
+from replicafit.measurement.measurement import Inputs
 from replicafit.support.arguments import ReplicaChoice, replica_numbers, whole_number
+from replicafit.support.arrays import numbers
 from replicafit.support.display import Displayed, Section
 from replicafit.support.errors import ArgumentError, DataError, SingularCovarianceError
-from replicafit.support.typing import Array, Flags, Floats, PathLike
+from replicafit.support.typing import Array, Flags, Floats, Integers, PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +39,7 @@ class Dataset(Displayed):
     """Measurements of one or more functions, with their errors. Immutable.
 
     Args:
-        inputs: The variables that the function depends on, by name.
+        inputs: The variables that the function depends on, by name: values, or `Bins`.
         values: The measured values.
         uncorrelated: One error for each point, or several by name, which add in quadrature.
         correlated: For each additive source, the signed shift of each point at one sigma.
@@ -44,6 +47,11 @@ class Dataset(Displayed):
         covariance: A dense matrix, which adds to any other errors.
         experiment: The experiment's name, or one for each point.
         name: What was measured. "F2", with inputs x and Q2, gets a structure function's model.
+        measures: What each value is, if not the function `name` itself: a formula such as
+            `"d / p"` or `"n * diff(f, x)"`, or a `Kernel`.
+        constants: Numbers for each point, which the formula uses by name.
+        error_power: The power of the value that the uncorrelated error goes as: 1 for a
+            percentage, 0.5 for the root of a count, 0 for neither. By default a fit estimates it.
         coefficients: Where each value is a sum of several functions, the factor of each.
         asymmetric: The rule for errors that are given as `Asymmetric(plus, minus)`.
 
@@ -52,7 +60,7 @@ class Dataset(Displayed):
 
     def __init__(
         self,
-        inputs: Mapping[str, ArrayLike],
+        inputs: Inputs,
         values: ArrayLike,
         uncorrelated: Error | Mapping[str, Error] | None = None,
         correlated: Mapping[str, Error] | None = None,
@@ -60,10 +68,20 @@ class Dataset(Displayed):
         covariance: ArrayLike | None = None,
         *,
         experiment: ArrayLike = "data",
-        name: str = "f",
+        name: str | None = None,
+        measures: str | Kernel | None = None,
+        constants: Mapping[str, ArrayLike] | None = None,
+        error_power: ArrayLike | None = None,
         coefficients: Mapping[str, ArrayLike] | None = None,
         asymmetric: AsymmetricRule = "dagostini",
     ) -> None:
+        if measures is not None and coefficients is not None:
+            raise DataError("give measures= or coefficients=, and not both")
+        if not isinstance(coefficients, Mapping | None):
+            raise DataError("coefficients must be a dictionary of names and arrays")
+        if name is None:
+            name = measures if isinstance(measures, str) else "f" if measures is None else "data"
+        summed = {str(name): 1.0} if coefficients is None else coefficients
         contents = assemble(
             inputs,
             values,
@@ -73,7 +91,9 @@ class Dataset(Displayed):
             covariance,
             experiment,
             name,
-            {name: 1.0} if coefficients is None else coefficients,
+            summed if measures is None else measures,
+            {} if constants is None else constants,
+            error_power,
             asymmetric,
         )
         contents.check()
@@ -104,7 +124,17 @@ class Dataset(Displayed):
 
     @property
     def inputs(self) -> Mapping[str, Floats]:
-        return MappingProxyType(self.contents.inputs)
+        """Of a bin, its centre."""
+        return MappingProxyType(self.measurement.inputs)
+
+    @property
+    def bins(self) -> Mapping[str, Bins]:
+        """The edges in each input that is binned. For a point among bins, they are equal."""
+        return MappingProxyType(self.measurement.bins)
+
+    @property
+    def measurement(self) -> Measurement:
+        return self.contents.measurement
 
     @property
     def values(self) -> Floats:
@@ -119,10 +149,17 @@ class Dataset(Displayed):
     def experiments(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.experiment.tolist()))
 
+    @cached_property
+    def experiment_index(self) -> Integers:
+        """Each point's place in `experiments`."""
+        names, indices = np.unique(self.experiment, return_inverse=True)
+        places = {name: place for place, name in enumerate(self.experiments)}
+        return np.array([places[name] for name in names.tolist()], np.int64)[indices]
+
     @property
     def coefficients(self) -> Mapping[str, Floats]:
         """The factor with which each function enters each value."""
-        return MappingProxyType(self.contents.coefficients)
+        return MappingProxyType(self.measurement.coefficients)
 
     @property
     def uncorrelated(self) -> Floats:
@@ -216,10 +253,10 @@ class Dataset(Displayed):
         sizes = old.sizes[chosen]
         used = sizes.any(0)
         return self._replace(
-            inputs={name: values[chosen] for name, values in old.inputs.items()},
+            measurement=old.measurement[chosen],
             values=old.values[chosen],
             experiment=old.experiment[chosen],
-            coefficients={name: factors[chosen] for name, factors in old.coefficients.items()},
+            power=old.power[chosen],
             uncorrelated=old.uncorrelated[chosen],
             sources=tuple(source for source, use in zip(old.sources, used, strict=True) if use),
             sizes=np.ascontiguousarray(sizes[:, used]),
@@ -278,15 +315,13 @@ class Dataset(Displayed):
         """
         apart = self.overall & (not additive)
         sources = np.array(self.sources, dtype=object)
-        names, indices = np.unique(self.experiment, return_inverse=True)
-        order = np.array([self.experiments.index(name) for name in names])
         with self._naming_singular_point():
             return _core.Sampler(
                 self.values,
                 self._error_arrays(t0, apart if apart.any() else None),
                 self.contents.sizes[:, apart],
                 [*sources[~apart], *sources[apart]],
-                order[indices].tolist(),
+                self.experiment_index.tolist(),
                 list(self.experiments),
             )
 
@@ -309,10 +344,19 @@ class Dataset(Displayed):
     @cached_property
     def fingerprint(self) -> str:
         """A hash of everything in the data set."""
-        c = self.contents
-        labels = [c.name, [*c.inputs], [*c.coefficients], c.sources, c.experiment.tolist()]
+        c, m = self.contents, self.measurement
+        kernels = (names for _, kernel in m.kernels for names in (kernel.nodes, kernel.weights))
+        named: tuple[Mapping[str, Any], ...] = (
+            m.inputs,
+            m.bins,
+            m.coefficients,
+            m.formulas,
+            m.constants,
+            *kernels,
+        )
+        labels = [c.name, *([*names] for names in named), c.sources, c.experiment.tolist()]
         digest = hashlib.sha256(json.dumps(labels).encode())
-        columns = (*c.inputs.values(), *c.coefficients.values(), c.values, c.uncorrelated)
+        columns = (*m.arrays(), c.values, c.uncorrelated, c.power)
         for array in (*columns, c.sizes, *(array for block in c.dense for array in block)):
             digest.update(np.ascontiguousarray(array).reshape(-1).data)
         return digest.hexdigest()

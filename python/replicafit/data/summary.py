@@ -40,8 +40,10 @@ def summarise(data: Contents, shifts: Floats, errors: Floats, overall: Flags) ->
         mask = data.experiment == experiment
         count, values = int(mask.sum()), data.values[mask]
         row: dict[str, float] = {"points": count}
-        for name, column in data.inputs.items():
-            row |= {f"{name} min": column[mask].min(), f"{name} max": column[mask].max()}
+        for name, column in data.measurement.inputs.items():
+            edges = data.measurement.bins.get(name)
+            low, high = (column, column) if edges is None else (edges.low, edges.high)
+            row |= {f"{name} min": low[mask].min(), f"{name} max": high[mask].max()}
         rows[experiment] = row | {
             "stat": 100 * _mean_ratio(data.uncorrelated[mask], values),
             "sys": 100 * _mean_ratio(systematic[mask], values),

@@ -2,39 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from replicafit.measurement import Bins
+from replicafit.measurement.maps import Points, evaluate
 from replicafit.members.prediction import Prediction
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats
 
-Predict = Callable[..., Prediction]
+Weight: TypeAlias = str | Callable[[Floats], ArrayLike] | None
 
 # Sixth-order central differences.
 OFFSETS = np.array([-3, -2, -1, 1, 2, 3])
 STENCIL = np.array([-1, 9, -45, 45, -9, 1]) / 60
-GAUSS_ORDER = 16
-PANEL_LIMIT = 4096
+# An integral is good to this fraction of its error.
+SLACK = 1e-6
 TOLERANCE = 1e-7
 
 
-def _given(where: dict[str, Any], name: str) -> Any:
+def given(where: dict[str, Any], name: str) -> Any:
     if name not in where:
         raise ArgumentError(f"the call needs {name}=...")
     return where[name]
 
 
 def derivative(
-    predict: Predict, by: str, unit: float | None, log: bool, where: dict[str, Any]
+    centre: Prediction, rows_at: Callable[[Floats], Floats], by: str, unit: float | None, log: bool
 ) -> Prediction:
     """Central differences, at the step where two neighbouring steps agree best.
 
     The inputs may be in any units, so no one step would do. Steps start from `unit`.
     """
-    _given(where, by)
-    centre = predict(**where)
     at = centre.inputs[by]
     if log and (at <= 0).any():
         raise ArgumentError(f"a derivative by log({by}) needs {by} > 0")
@@ -47,9 +48,9 @@ def derivative(
         step = np.maximum(units / 2**power, finest)
         offsets = OFFSETS.reshape(-1, *[1] * at.ndim) * step
         try:
-            rows = predict(**{**where, by: at + offsets}).rows
+            rows = rows_at(at + offsets)
         except ArgumentError:
-            continue  # The stencil reaches past the function's domain.
+            continue  # The stencil reaches past the end of a grid.
         slopes = np.tensordot(rows, STENCIL, (1, 0)) / step
         if previous is not None:
             change = np.abs(slopes - previous).max(0)
@@ -64,35 +65,30 @@ def derivative(
     return replace(result, inputs=centre.inputs)
 
 
-def integral(predict: Predict, over: str, power: float, where: dict[str, Any]) -> Prediction:
-    """Gauss-Legendre panels, doubled until every member has settled."""
-    given = _given(where, over)
+def limits(where: dict[str, Any], over: str) -> tuple[Bins, float]:
+    """The range of an integral, and its sign."""
+    ends = given(where, over)
+    if isinstance(ends, Bins):
+        return Bins(ends.low, ends.high, total=True), 1.0
     try:
-        limits = np.asarray(given, dtype=float)
+        low, high = map(float, ends)
     except (TypeError, ValueError):
-        limits = np.zeros(0)
-    if limits.shape != (2,) or not np.isfinite(limits).all():
-        raise ArgumentError(f"give the two finite limits of the integral as {over}=(low, high)")
-    others = {key: v for key, v in where.items() if key not in (over, "function", "threads")}
-    axes = max((np.ndim(values) for values in others.values()), default=0)
-    logarithmic = limits.min() > 0
-    low, high = np.log(limits) if logarithmic else limits
-    nodes, weights = np.polynomial.legendre.leggauss(GAUSS_ORDER)
-    previous, panels = None, 8
-    while panels <= PANEL_LIMIT:
-        edges = np.linspace(low, high, panels + 1)
-        half = (edges[1] - edges[0]) / 2
-        at = (edges[:-1, None] + half * (nodes + 1)).ravel()
-        at = np.exp(at) if logarithmic else at
-        measure = np.tile(half * weights, panels) * at ** (power + logarithmic)
-        integrand = predict(**{**where, over: at.reshape(-1, *[1] * axes)})
-        rows = np.tensordot(integrand.rows, measure, (1, 0))
-        scale = np.tensordot(np.abs(integrand.rows), np.abs(measure), (1, 0)).max(0)
-        # Rounding noise, as a heavy quark's below its threshold, never settles to the tolerance.
-        allowed = TOLERANCE * scale + (panels == PANEL_LIMIT) * 0.01 * rows.std(0)
-        if previous is not None and (np.abs(rows - previous) <= allowed).all():
-            name = f"integral of {f'{over}^{power:g} ' if power else ''}{integrand.name} d{over}"
-            inputs = {key: v[0] for key, v in integrand.inputs.items() if key != over}
-            return replace(integrand.derived(name, rows, integrand.outside.any(0)), inputs=inputs)
-        previous, panels = rows, 2 * panels
-    raise ArgumentError(f"the integral over {over} does not converge; try a limit away from 0")
+        low = high = np.nan
+    if np.isnan([low, high]).any():
+        raise ArgumentError(f"give the two limits of the integral as {over}=(low, high)")
+    top = max(low, high) if low != high else np.nextafter(low, np.inf)
+    return Bins(min(low, high), top, total=True), float(np.sign(high - low))
+
+
+def weighting(over: str, sign: float, power: float, weight: Weight) -> Callable[[Points], Floats]:
+    if not (weight is None or isinstance(weight, str) or callable(weight)):
+        raise ArgumentError(f"weight is a formula, or a function of an array of {over}")
+
+    def factors(points: Points) -> Floats:
+        with np.errstate(all="ignore"):
+            values = sign * points[over] ** power
+        if isinstance(weight, str):
+            return values * evaluate(weight, points)
+        return values if weight is None else values * np.asarray(weight(points[over]), float)
+
+    return factors

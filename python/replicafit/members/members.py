@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit.data import Dataset
 from replicafit.data.chi2 import Chi2
+from replicafit.measurement import Bins, Measurement
+from replicafit.measurement.measurement import Inputs, Measures
 from replicafit.members import calculus
 from replicafit.members.basis import Basis
 from replicafit.members.error_kinds import ErrorKind, Replicas
+from replicafit.members.measuring import Measuring
 from replicafit.members.origin import Origin
 from replicafit.members.prediction import Prediction
 from replicafit.members.record import Training
 from replicafit.support.arguments import thread_count, whole_number
+from replicafit.support.arrays import numbers
 from replicafit.support.errors import ArgumentError
-from replicafit.support.linalg import product
 from replicafit.support.typing import Flags, Floats, Integers
 
+OPTIONS = ("function", "measures", "threads")
+Asked: TypeAlias = tuple[str, Measurement, tuple[int, ...], Measuring]
+"""A name, what is measured, the shape of the answer, and how to find it."""
 M = TypeVar("M", bound="Members")
 """What is made from a user's ensemble is of the same class."""
 
@@ -121,82 +127,148 @@ class Members:
             raise ArgumentError(f"the ensemble holds {', '.join(self.functions)}: {problem}")
         return name
 
-    def _points(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Floats]:
-        if set(inputs) != set(self.inputs):
-            given = ", ".join(inputs) or "none"
-            raise ArgumentError(f"the inputs are {', '.join(self.inputs)}; the call gave {given}")
+    def _check_inputs(self, given: Iterable[str]) -> None:
+        if set(given) != set(self.inputs):
+            names = ", ".join(given) or "none"
+            raise ArgumentError(f"the inputs are {', '.join(self.inputs)}; the call gave {names}")
+
+    def _measurement(
+        self, inputs: Inputs, measures: Measures
+    ) -> tuple[Measurement, tuple[int, ...]]:
+        """What a call asks for, and the shape of its answer."""
+        self._check_inputs(inputs)
         try:
-            arrays = np.broadcast_arrays(*(np.array(inputs[n], dtype=float) for n in self.inputs))
-        except (TypeError, ValueError) as error:
+            given = {
+                name: entry if isinstance(entry := inputs[name], Bins) else numbers(entry, name)
+                for name in self.inputs
+            }
+            shapes = (np.shape(v.low if isinstance(v, Bins) else v) for v in given.values())
+            shape = np.broadcast_shapes(*shapes)
+        except ValueError as error:
             raise ArgumentError(f"the inputs must be numbers that broadcast: {error}") from None
-        for name, values in zip(self.inputs, arrays, strict=True):
+        given = {
+            n: v if isinstance(v, Bins) else np.broadcast_to(v, shape) for n, v in given.items()
+        }
+        measurement = Measurement.of(given, measures, shape)
+        for name, values in measurement.inputs.items():
             if not np.isfinite(values).all():
                 raise ArgumentError(f"{name} must be finite, and holds NaN or infinity")
-        return dict(zip(self.inputs, arrays, strict=True))
+        return measurement, shape
 
-    def _outside(
-        self, points: Mapping[str, Floats], coefficients: Mapping[str, Floats | None]
-    ) -> Flags:
-        flags = [
-            self.basis.outside(points, function) & (factors is None or factors != 0)
-            for function, factors in coefficients.items()
-        ]
-        if self.origin is not None:
-            flags.append(self.origin.outside(points, coefficients))
-        return np.logical_or.reduce(flags)
+    def _measures(self, function: object) -> tuple[str, Measures]:
+        """The name and the meaning of a function, or of a formula."""
+        is_formula = isinstance(function, str) and not function.isidentifier()
+        if (
+            is_formula
+            and not str(function).lstrip("-").isdigit()
+            and not self.basis.resolve(function)
+        ):
+            return str(function), str(function)
+        name = self._function(function)
+        return name, {name: 1.0}
+
+    def _measuring(self, measurement: Measurement, threads: int | None) -> Measuring:
+        names = [name for name in measurement.unknowns if name not in self.basis.parameters]
+        if "f" in (*names, *self.functions) and len(names) == len(self.functions) == 1:
+            functions = {names[0]: self.functions[0]}
+        else:
+            functions = {name: self._function(name) for name in names}
+        functions = {name: name for name in self.functions} | functions
+        return Measuring(self.basis, self.mixing, functions, thread_count(threads))
 
     def _predict(
-        self,
-        name: str,
-        points: dict[str, Floats],
-        coefficients: Mapping[str, Floats | None],
-        threads: int | None,
+        self, name: str, measurement: Measurement, shape: tuple[int, ...], measuring: Measuring
     ) -> Prediction:
-        flat, threads = {key: v.ravel() for key, v in points.items()}, thread_count(threads)
-        self.basis.check(flat)
+        measurement.check()
+        if measurement.pointwise:
+            self.basis.check(measurement.inputs)
+        levels = measuring.levels(measurement)
 
         def evaluate(chunk: slice) -> Floats:
-            at, total = {key: values[chunk] for key, values in flat.items()}, None
-            for function, factors in coefficients.items():
-                values = self.basis.evaluate(at, function, threads)
-                if factors is not None:
-                    values *= factors[chunk]
-                total = values if total is None else np.add(total, values, out=total)
-            assert total is not None
-            return total if self.mixing is None else product(self.mixing, total, threads)
+            whole = len(levels[chunk]) == len(levels)
+            return measuring.finite_values(
+                measurement if whole else measurement[chunk], levels[chunk]
+            )
 
-        shape, outside = points[self.inputs[0]].shape, lambda: self._outside(flat, coefficients)
-        return Prediction(
-            name, shape, self.kind, self.row_count, evaluate, outside, self._family, points
+        def outside() -> Flags:
+            flags = measuring.outside(measurement)
+            if self.origin is None:
+                return flags
+            used = [measuring.functions.get(name) for name in measurement.unknowns]
+            ends = (
+                {**measurement.inputs, **{n: b.arrays[end] for n, b in measurement.bins.items()}}
+                for end in (0, 1)
+            )
+            for points in ends if measurement.local.all() else ():
+                flags |= self.origin.outside(points, filter(None, used))
+            for at, kernel in measurement.kernels:
+                flags[at] |= self.origin.outside(kernel.nodes, filter(None, used)).any()
+            return flags
+
+        inputs = {key: values.reshape(shape) for key, values in measurement.inputs.items()}
+        prediction = Prediction(
+            name, shape, self.kind, self.row_count, evaluate, outside, self._family, inputs
         )
+        if not measurement.pointwise:
+            measuring.finite_values(measurement[:1], levels[:1])  # A mistake shows at once.
+        return prediction
 
-    def predict(
-        self,
-        points: Mapping[str, ArrayLike] | None = None,
-        /,
-        *,
-        function: str | int | None = None,
-        threads: int | None = None,
-        **inputs: ArrayLike,
-    ) -> Prediction:
-        """The function at some points: `predict(x=0.1, Q2=[10, 100])`. The inputs broadcast.
-
-        They may also come as one dictionary or DataFrame. `function` picks one of several.
-        """
+    def _asked(
+        self, points: Inputs | None, function: object, threads: int | None, inputs: Inputs
+    ) -> Asked:
         if points is not None and not hasattr(points, "keys"):
             call = ", ".join(f"{name}=..." for name in self.inputs)
             raise ArgumentError(f"give the inputs by name: predict({call})")
-        name, given = self._function(function), {**({} if points is None else points), **inputs}
-        return self._predict(name, self._points(given), {name: None}, threads)
+        name, measures = self._measures(function)
+        given = {**({} if points is None else points), **inputs}
+        measurement, shape = self._measurement(given, measures)
+        return name, measurement, shape, self._measuring(measurement, threads)
+
+    def predict(
+        self,
+        points: Inputs | None = None,
+        /,
+        *,
+        function: str | int | None = None,
+        measures: str | None = None,
+        threads: int | None = None,
+        **inputs: ArrayLike | Bins,
+    ) -> Prediction:
+        """The function at some points: `predict(x=0.1, Q2=[10, 100])`. The inputs broadcast.
+
+        They may also come as one dictionary or DataFrame, and each may be `Bins`. `function`
+        picks one of several. It may be a formula such as `"d / p"`, as may `measures`.
+        """
+        if function is not None and measures is not None:
+            raise ArgumentError("give function= or measures=, and not both")
+        asked = function if measures is None else measures
+        return self._predict(*self._asked(points, asked, threads, inputs))
 
     def predict_data(self, data: Dataset, *, threads: int | None = None) -> Prediction:
         """What a data set measures, at its points."""
-        coefficients = dict(data.coefficients)
-        unnamed = "f" in (*coefficients, *self.functions)
-        if unnamed and len(coefficients) == len(self.functions) == 1:
-            coefficients = dict(zip(self.functions, coefficients.values(), strict=True))
-        terms = {self._function(name): factors for name, factors in coefficients.items()}
-        return self._predict(data.name, self._points(data.inputs), terms, threads)
+        self._check_inputs(data.measurement.variables)
+        measuring = self._measuring(data.measurement, threads)
+        return self._predict(data.name, data.measurement, (len(data),), measuring)
+
+    @property
+    def parameters(self) -> dict[str, Prediction]:
+        """The physical parameters that were fitted, which are correlated with the functions."""
+        mixed = Measuring(self.basis, self.mixing, {}).mixed
+
+        def predict(name: str, rows: Floats) -> Prediction:
+            return Prediction(
+                name,
+                (),
+                self.kind,
+                len(rows),
+                lambda _: rows,
+                lambda: np.zeros(1, bool),
+                self._family,
+            )
+
+        return {
+            n: predict(n, mixed(values[:, None])) for n, values in self.basis.parameters.items()
+        }
 
     def chi2(self, data: Dataset | None = None) -> Chi2:
         """Chi2 per point of the centre, eq. (18); by default on the data that were fitted."""
@@ -208,16 +280,39 @@ class Members:
     def _own_chi2(self) -> Chi2:
         return self.chi2(self.data)
 
+    def _asked_in(self, where: dict[str, Any]) -> Asked:
+        """From the keywords of a call of `predict`."""
+        inputs = {name: v for name, v in where.items() if name not in OPTIONS}
+        function = where.get("function") if where.get("measures") is None else where["measures"]
+        return self._asked(None, function, where.get("threads"), inputs)
+
     def derivative(self, by: str, /, *, log: bool = False, **where: Any) -> Prediction:
         """The derivative by an input or by its logarithm, with the arguments of `predict`."""
-        return calculus.derivative(self.predict, by, self.basis.unit(by), log, where)
 
-    def integral(self, over: str, /, *, power: float = 0, **where: Any) -> Prediction:
+        def rows(at: Floats) -> Floats:
+            _, measurement, shape, measuring = self._asked_in({**where, by: at})
+            return measuring.values(measurement, measuring.levels(measurement)).reshape(-1, *shape)
+
+        if isinstance(calculus.given(where, by), Bins):
+            raise ArgumentError(f"for a slope averaged over bins, predict function='diff(f, {by})'")
+        return calculus.derivative(self.predict(**where), rows, by, self.basis.unit(by), log)
+
+    def integral(
+        self, over: str, /, *, power: float = 0, weight: calculus.Weight = None, **where: Any
+    ) -> Prediction:
         """The integral of `over**power` times the function: `integral("x", x=(0.01, 1), Q2=10)`.
 
-        The other arguments are those of `predict`. A power gives a moment.
+        `weight` is a further factor: a formula of the inputs, or a function of an array of `over`.
+        A limit may be infinite. The other arguments are those of `predict`.
         """
-        return calculus.integral(self.predict, over, power, where)
+        bins, sign = calculus.limits(where, over)
+        name, measurement, shape, measuring = self._asked_in({**where, over: bins})
+        factor = calculus.weighting(over, sign, power, weight)
+        measuring = replace(measuring, weight=factor, slack=calculus.SLACK)
+        label = f"integral of {f'{over}^{power:g} ' if power else ''}{name} d{over}"
+        found = self._predict(label, measurement, shape, measuring)
+        result = found.derived(label, found.rows, found.outside)
+        return replace(result, inputs={n: v for n, v in found.inputs.items() if n != over})
 
     def cautions(self) -> list[str]:
         """What a user of a fit must know before relying on it."""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from replicafit._core import is_number
-from replicafit.data.assemble import numbers
 from replicafit.data.contents import check_size
 from replicafit.readers.cells import SEPARATORS, Numbers, read_lines, split
 from replicafit.readers.formats import format_of, hepdata_blocks
@@ -16,6 +15,7 @@ from replicafit.readers.hepdata import MISSING, variable
 from replicafit.readers.hepdata_files import Block
 from replicafit.readers.measurements import Measurements, Variable
 from replicafit.readers.table import TextTable, content
+from replicafit.support.arrays import numbers
 from replicafit.support.errors import ArgumentError, DataError, FormatError
 from replicafit.support.typing import Floats, Integers
 

@@ -168,9 +168,8 @@ def join(parts: list[Dataset]) -> Dataset:
         replace(
             part.contents,
             name=functions[part.name],
-            inputs={inputs[name]: values for name, values in part.inputs.items()},
+            measurement=part.measurement.renamed(inputs, functions),
             sources=tuple(sources[source] for source in part.sources),
-            coefficients={functions[name]: c for name, c in part.coefficients.items()},
         )
         for part in parts
     ]

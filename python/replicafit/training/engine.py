@@ -18,6 +18,8 @@ from replicafit.training.calibration import calibrate
 
 
 def make_plan(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
+    if not data.measurement.pointwise:
+        raise DataError("only values at points can be fitted")
     if isinstance(settings.method, Genetic):
         return genetic.make_plan(data, settings, threads)
     return calibrate(data, settings, threads)

@@ -4,6 +4,7 @@ mod data;
 mod gauss_newton;
 mod genetic;
 mod grid;
+mod measurement;
 mod network;
 mod reduce;
 mod run;
@@ -18,6 +19,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     reduce::register(module)?;
     data::register(module)?;
     table::register(module)?;
+    measurement::register(module)?;
     network::register(module)?;
     gauss_newton::register(module)?;
     genetic::register(module)?;

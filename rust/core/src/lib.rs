@@ -8,6 +8,7 @@ pub mod gauss_newton;
 pub mod genetic;
 pub mod grid;
 pub mod linalg;
+pub mod measurement;
 pub mod network;
 pub mod random;
 pub mod reduce;

@@ -1,0 +1,75 @@
+"""A data set, as a part of a manifest and some arrays."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from pydantic import Field
+
+from replicafit.archive.measurements import (
+    MeasurementSpec,
+    decode_measurement,
+    encode_measurement,
+    indices,
+)
+from replicafit.data import Dataset
+from replicafit.data.contents import ADDITIVE, MULTIPLICATIVE, Contents, DenseBlock, check_names
+from replicafit.support.arrays import expect
+from replicafit.support.typing import Array
+
+
+class DataSpec(MeasurementSpec):
+    name: str
+    experiments: tuple[str, ...]
+    sources: tuple[str, ...]
+    dense_blocks: int = Field(ge=0)
+
+
+def encode_data(data: Dataset) -> tuple[DataSpec, dict[str, Array]]:
+    measured, arrays = encode_measurement(data.measurement, "data")
+    arrays |= {
+        "data_values": data.values,
+        "data_experiment": data.experiment_index,
+        "data_uncorrelated": data.uncorrelated,
+        "data_sources": data.contents.sizes,
+    }
+    if not np.isnan(data.contents.power).all():
+        arrays["data_power"] = data.contents.power
+    for number, (points, matrix) in enumerate(data.contents.dense):
+        arrays |= {f"data_dense_points_{number}": points, f"data_dense_matrix_{number}": matrix}
+    spec = DataSpec(
+        **dict(measured),
+        name=data.name,
+        experiments=data.experiments,
+        sources=data.sources,
+        dense_blocks=len(data.contents.dense),
+    )
+    return spec, arrays
+
+
+def decode_data(spec: DataSpec, arrays: Mapping[str, Array]) -> Dataset:
+    values = expect(arrays, "data_values", "<f8", None)
+    points, dense = len(values), []
+    for number in range(spec.dense_blocks):
+        at = indices(arrays, f"data_dense_points_{number}", None, points)
+        matrix = expect(arrays, f"data_dense_matrix_{number}", "<f8", len(at), len(at))
+        dense.append(DenseBlock(at, matrix))
+    if dense and np.bincount(np.concatenate([block.points for block in dense])).max() > 1:
+        raise ValueError("a point is in two dense blocks")
+    if not all(source.startswith((ADDITIVE, MULTIPLICATIVE)) for source in spec.sources):
+        raise ValueError(f"a source's name starts with neither {ADDITIVE} nor {MULTIPLICATIVE}")
+    experiment = indices(arrays, "data_experiment", points, len(spec.experiments))
+    check_names(spec.experiments)
+    power = {"data_power": np.full(points, np.nan), **arrays}
+    contents = Contents(
+        name=spec.name,
+        measurement=decode_measurement(spec, arrays, "data", points),
+        values=values,
+        experiment=np.array(spec.experiments)[experiment],
+        uncorrelated=expect(arrays, "data_uncorrelated", "<f8", points),
+        power=expect(power, "data_power", "<f8", points, finite=False),
+        sources=spec.sources,
+        sizes=expect(arrays, "data_sources", "<f8", points, len(spec.sources)),
+        dense=tuple(dense),
+    )
+    contents.check()
+    return Dataset.from_contents(contents)

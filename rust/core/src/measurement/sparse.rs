@@ -1,0 +1,102 @@
+//! A sparse matrix by rows.
+
+use crate::Result;
+use crate::error::require;
+use std::ops::Range;
+
+#[derive(Clone, Debug)]
+pub struct Sparse {
+    /// Where each row's entries start, and then their count.
+    pub starts: Vec<usize>,
+    pub columns: Vec<usize>,
+    pub values: Vec<f64>,
+}
+
+impl Sparse {
+    pub fn new(starts: Vec<usize>, columns: Vec<usize>, values: Vec<f64>) -> Result<Self> {
+        require(
+            starts.first() == Some(&0)
+                && starts.is_sorted()
+                && starts.last() == Some(&values.len())
+                && columns.len() == values.len(),
+            "the arrays of a sparse matrix do not match",
+        )?;
+        Ok(Self {
+            starts,
+            columns,
+            values,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn span(&self, row: usize) -> Range<usize> {
+        self.starts[row]..self.starts[row + 1]
+    }
+
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let span = self.span(row);
+        (self.columns[span.clone()].iter().copied()).zip(self.values[span].iter().copied())
+    }
+
+    /// The product with `L` vectors at once.
+    #[inline(always)]
+    pub fn times<const L: usize>(&self, vectors: &[[f64; L]]) -> Vec<[f64; L]> {
+        let mut product = vec![[0.0; L]; self.rows()];
+        for (row, total) in product.iter_mut().enumerate() {
+            let mut sum = [0.0; L];
+            for (column, weight) in self.row(row) {
+                for lane in 0..L {
+                    sum[lane] += weight * vectors[column][lane];
+                }
+            }
+            *total = sum;
+        }
+        product
+    }
+}
+
+/// Builds a matrix row by row. A column comes once in a row, and stays even if its entry is
+/// zero, so that the pattern does not depend on the numbers.
+pub struct Builder {
+    matrix: Sparse,
+    /// One past the latest entry of each column.
+    latest: Vec<usize>,
+}
+
+impl Builder {
+    pub fn new(columns: usize) -> Self {
+        Self {
+            matrix: Sparse {
+                starts: vec![0],
+                columns: Vec::new(),
+                values: Vec::new(),
+            },
+            latest: vec![0; columns],
+        }
+    }
+
+    pub fn add(&mut self, entries: impl Iterator<Item = (usize, f64)>, factor: f64) {
+        let Self { matrix, latest } = self;
+        let start = matrix.starts[matrix.rows()];
+        for (column, value) in entries {
+            if latest[column] > start {
+                matrix.values[latest[column] - 1] += factor * value;
+            } else {
+                matrix.columns.push(column);
+                matrix.values.push(factor * value);
+                latest[column] = matrix.values.len();
+            }
+        }
+    }
+
+    pub fn end_row(&mut self) {
+        self.matrix.starts.push(self.matrix.values.len());
+    }
+
+    pub fn finish(self) -> Sparse {
+        self.matrix
+    }
+}
