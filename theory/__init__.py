@@ -1,0 +1,1 @@
+"""The scripts that compute the package's theory tables. See docs/theory.md."""
