@@ -10,7 +10,8 @@ from replicafit.ensemble import Ensemble
 from replicafit.ensemble.loading import load, published
 from replicafit.measurement import Bins, Kernel
 from replicafit.members.prediction import Prediction
-from replicafit.model.choices import Model
+from replicafit.model.choices import Model, Parameter
+from replicafit.model.constraints import Constraint
 from replicafit.model.methods import GaussNewton, Genetic
 from replicafit.support.errors import (
     ArchiveError,
@@ -75,6 +76,7 @@ __all__ = [
     "ArgumentError",
     "Asymmetric",
     "Bins",
+    "Constraint",
     "DataError",
     "Dataset",
     "Ensemble",
@@ -84,6 +86,7 @@ __all__ = [
     "Genetic",
     "Kernel",
     "Model",
+    "Parameter",
     "Prediction",
     "ReplicafitError",
     "ReplicafitWarning",

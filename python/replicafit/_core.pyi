@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from replicafit.support.typing import Flags, Floats, Integers, Record
 
@@ -8,12 +8,24 @@ __version__: str
 DENSE_LIMIT: int
 PARAMETER_LIMIT: int
 
-Errors: TypeAlias = tuple[Floats, Floats, list[tuple[list[int], Floats]]]
-Hold: TypeAlias = tuple[Floats, bool]
+ALLOWED_MISS: float
+
+# These are read by the names of their attributes.
+Errors: TypeAlias = tuple[Floats, Floats, Sequence[tuple[Integers, Floats]]]
+"""uncorrelated, shifts, and dense blocks of points and a matrix"""
+SizeConstraint: TypeAlias = tuple[Floats, float]
+"""along, precision"""
 Term: TypeAlias = tuple[Network, Floats, Floats]
+"""network, features, coefficients"""
+Function: TypeAlias = tuple[Network, Floats, Integers, Expression]
+"""network, inputs, variables, factors"""
+Constraints: TypeAlias = tuple[Theory, Floats, Floats, Floats]
+"""theory, lower, upper, softness"""
+Prior: TypeAlias = tuple[Floats, Floats, Flags]
+"""mean, width, flat"""
 
 class Covariance:
-    def __init__(self, errors: Errors, held: Hold | None) -> None: ...
+    def __init__(self, errors: Errors, size: SizeConstraint | None) -> None: ...
     def whiten(self, residuals: Floats) -> Floats: ...
 
 class Sampler:
@@ -43,13 +55,12 @@ class Expression:
 class Network:
     def __init__(self, features: int, hidden: list[int], activation: str, link: str) -> None: ...
     def evaluate(
-        self,
-        planes: Floats,
-        members: Floats,
-        features: Floats,
-        factors: Floats,
-        threads: int | None,
+        self, units: list[Units], members: Floats, features: Floats, threads: int | None
     ) -> Floats: ...
+
+class Units:
+    def __init__(self, kind: str, features: int, rows: Floats) -> None: ...
+    def tabulate(self, features: Floats, slopes: bool = False) -> Floats: ...
 
 Axes: TypeAlias = tuple[Floats, Floats]
 Search: TypeAlias = tuple[int, int | None, float, int]
@@ -80,35 +91,43 @@ def synthesize(
     samples: Floats, guarded: Floats, request: Search, threads: int | None
 ) -> Floats: ...
 def normals(seed: int, numbers: list[int], key: tuple[str, str], count: int) -> Floats: ...
-def occam(
-    covariance: Covariance,
-    functions: list[Term],
-    members: list[list[float]],
-    width: list[float],
-    threads: int | None,
-) -> list[tuple[float, float]]: ...
+def cells(coordinates: Floats, weights: Floats, groups: Integers, count: int) -> Integers: ...
+
+class Theory:
+    def __init__(self, functions: Sequence[Function], parameters: int, map: Expression) -> None: ...
 
 class GaussNewton:
     def __init__(
         self,
         sampler: Sampler,
         covariance: Covariance,
-        functions: list[Term],
+        theory: Theory,
+        *,
+        constraints: Constraints | None,
+        purpose: Literal["search", "finish"],
+        exact: bool,
         warm_up: GaussNewton | None,
     ) -> None: ...
     def train(
         self,
-        prior: tuple[list[float], list[float]],
+        prior: Prior,
         numbers: list[int],
-        seeds: tuple[int | None, int],
-        retraining: tuple[float, int],
-        threads: int | None,
         receive: Callable[[list[Record]], None],
+        *,
+        start: Floats | None,
+        offsets: Floats,
+        seeds: tuple[int | None, int | None],
+        limit: float,
+        attempts: int,
+        threads: int | None,
     ) -> None: ...
+    def occam(
+        self, prior: Prior, members: list[list[float]], threads: int | None
+    ) -> list[list[float]]: ...
 
 def train_genetic(
     sampler: Sampler,
-    functions: list[Term],
+    functions: Sequence[Term],
     covariances: tuple[Covariance, list[Covariance]],
     scaling: tuple[float, list[float]],
     schedule: dict[str, Any],

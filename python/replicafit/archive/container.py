@@ -15,14 +15,15 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from replicafit import _core
+from replicafit.archive import format_1
 from replicafit.support.errors import ArchiveError
 from replicafit.support.files import atomic_write
 from replicafit.support.settings import Spec, explain
 from replicafit.support.typing import Array, PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
-MANIFEST_LIMIT = 16 * 2**20
+MANIFEST_LIMIT = 64 * 2**20
 SIZE_LIMIT = 16 * 2**30
 # We do not compress, but a user's zip tool may have. No archive unpacks to more than this.
 EXPANSION_LIMIT, EXPANSION_ALLOWANCE = 10, 64 * 2**20
@@ -39,7 +40,7 @@ class ArraySpec(Spec):
 
 class Manifest(Spec):
     format: Literal["replicafit"]
-    version: Literal[1]
+    version: Literal[1, 2]
     written_by: str
     arrays: dict[Annotated[str, Field(pattern="^[a-z0-9_]+$")], ArraySpec]
     checksum: Checksum
@@ -85,7 +86,7 @@ def write(
     manifest = kind.model_validate({**head, **fields}).model_dump(mode="json")
     manifest["checksum"] = _manifest_checksum(manifest)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(_entry(MANIFEST), json.dumps(manifest, indent=1))
+        archive.writestr(_entry(MANIFEST), json.dumps(manifest))
         for name, array in arrays.items():
             with archive.open(_entry(f"{name}.npy"), "w", force_zip64=array.nbytes > 2**30) as npy:
                 np.lib.format.write_array(npy, array, version=(1, 0), allow_pickle=False)
@@ -112,7 +113,8 @@ def _read(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
         return file.read(size)
 
 
-def _read_manifest(archive: zipfile.ZipFile, kind: type[M]) -> M:
+def _read_manifest(archive: zipfile.ZipFile) -> tuple[dict[str, Any], Manifest]:
+    """All its fields, and those that every format has."""
     fields = json.loads(_read(archive, MANIFEST, MANIFEST_LIMIT))
     if not isinstance(fields, dict) or fields.get("format") != "replicafit":
         raise ValueError("it is not a replicafit archive")
@@ -121,10 +123,12 @@ def _read_manifest(archive: zipfile.ZipFile, kind: type[M]) -> M:
             f"it has format version {version}, and this replicafit {_core.__version__} reads up "
             f"to version {FORMAT_VERSION}. Upgrade replicafit"
         )
-    manifest = kind.model_validate(fields)
+    manifest = Manifest.model_validate(
+        {k: v for k, v in fields.items() if k in Manifest.model_fields}
+    )
     if manifest.checksum != _manifest_checksum(fields):
         raise ValueError(f"{MANIFEST} does not match its checksum")
-    return manifest
+    return fields, manifest
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, spec: ArraySpec) -> Array:
@@ -150,13 +154,15 @@ def reading(path: PathLike, kind: type[M]) -> Iterator[tuple[M, dict[str, Array]
         try:
             with zipfile.ZipFile(file) as archive:
                 _check_sizes(archive, os.fstat(file.fileno()).st_size)
-                manifest = _read_manifest(archive, kind)
+                fields, manifest = _read_manifest(archive)
                 arrays = {n: _read_array(archive, n, spec) for n, spec in manifest.arrays.items()}
-            yield manifest, arrays
+            if manifest.version == 1:
+                format_1.migrate(fields, arrays)
+            yield kind.model_validate(fields), arrays
         except ValidationError as error:
             raise ArchiveError(f"cannot load {path}: in {MANIFEST}, {explain(error)}") from None
         except KeyError as error:
-            raise ArchiveError(f"cannot load {path}: the array {error} is missing") from None
+            raise ArchiveError(f"cannot load {path}: {error} is missing") from None
         except ValueError as error:
             raise ArchiveError(f"cannot load {path}: {error}") from None
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:

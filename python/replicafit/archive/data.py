@@ -28,7 +28,7 @@ def encode_data(data: Dataset) -> tuple[DataSpec, dict[str, Array]]:
     measured, arrays = encode_measurement(data.measurement, "data")
     arrays |= {
         "data_values": data.values,
-        "data_experiment": data.experiment_index,
+        "data_experiment": data.contents.experiment_index,
         "data_uncorrelated": data.uncorrelated,
         "data_sources": data.contents.sizes,
     }

@@ -48,14 +48,14 @@ def save(ensemble: Members, path: PathLike) -> None:
     if ensemble.mixing is not None:
         arrays["mixing"] = ensemble.mixing
     if training := ensemble.training:
-        plan, data = plans.encode(training.plan)
+        plan, data = plans.encode(training.plan, with_networks=False)
         fields["training"] = TrainingSpec(plan=plan, missing=training.missing)
         arrays |= data | {RECORD + name: column for name, column in training.records.items()}
     container.write(path, EnsembleManifest, fields, arrays)
 
 
-def _decode_training(spec: TrainingSpec, arrays: Mapping[str, Array], replicas: int) -> Training:
-    plan = plans.decode(spec.plan, arrays)
+def _decode_training(spec: TrainingSpec, arrays: Mapping[str, Array], basis: Networks) -> Training:
+    plan, replicas = plans.decode(spec.plan, arrays, basis.spec), basis.size
     numbers = expect(arrays, RECORD + "number", "<i8", replicas)
     if (np.diff(numbers, prepend=0) <= 0).any():
         raise ValueError("the replicas' numbers do not rise from 1 or above")
@@ -73,7 +73,7 @@ def load(path: PathLike) -> Members:
         training = None
         if manifest.training:
             fitted = manifest.kind == Replicas() and mixing is None
-            if not fitted or manifest.training.plan.networks != manifest.basis:
+            if not fitted or not isinstance(basis, Networks) or manifest.training.plan.networks:
                 raise ValueError("the training record does not match the members")
-            training = _decode_training(manifest.training, arrays, basis.size)
+            training = _decode_training(manifest.training, arrays, basis)
         return Members(basis, manifest.kind, mixing, training, manifest.origin)

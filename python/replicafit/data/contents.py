@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ NAME_LIMIT = 256
 MAGNITUDE_LIMIT = 1e100
 # A dense matrix is checked in strips, which need little memory and let Ctrl-C in.
 ROWS_AT_ONCE = 64
+# Tables round their errors, so an overall normalisation is constant only this far.
+ROUNDING = 0.05
 ADDITIVE, MULTIPLICATIVE = "sys_", "norm_"
 
 
@@ -72,6 +75,36 @@ class Contents:
     @property
     def multiplicative(self) -> Flags:
         return np.array([source.startswith(MULTIPLICATIVE) for source in self.sources], bool)
+
+    @cached_property
+    def experiments(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.experiment.tolist()))
+
+    @cached_property
+    def experiment_index(self) -> Integers:
+        """Each point's place in `experiments`."""
+        names, indices = np.unique(self.experiment, return_inverse=True)
+        places = {name: place for place, name in enumerate(self.experiments)}
+        return np.array([places[name] for name in names.tolist()], np.int64)[indices]
+
+    @cached_property
+    def overall(self) -> Flags:
+        """Which sources are normalisations as in eq. (9): one fraction in each experiment."""
+        overall = self.multiplicative
+        for experiment in self.experiments:
+            sizes = self.sizes[np.ix_(self.experiment == experiment, overall)]
+            high = sizes.max(0, where=sizes != 0, initial=-1e300)
+            low = sizes.min(0, where=sizes != 0, initial=1e300)
+            overall[overall.copy()] = high - low <= ROUNDING * np.abs(high)
+        return overall
+
+    @cached_property
+    def own_errors(self) -> Floats:
+        errors = self.uncorrelated.copy()
+        for points, matrix in self.dense:
+            errors[points] = np.hypot(errors[points], np.sqrt(np.diag(matrix)))
+        errors.flags.writeable = False
+        return errors
 
     def place(self, point: int) -> str:
         """Where a point is, for an error message."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
@@ -14,25 +13,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit import _core
 from replicafit.data.assemble import Error, assemble
 from replicafit.data.asymmetric import AsymmetricRule
 from replicafit.data.contents import Contents, DenseBlock
-from replicafit.data.proportional import noisy_sources, smoothed, smoothed_uncorrelated
+from replicafit.data.error_model import ErrorModel
 from replicafit.data.summary import summarise
 from replicafit.measurement import Bins, Kernel, Measurement
 from replicafit.measurement.measurement import Inputs
 from replicafit.support.arguments import ReplicaChoice, replica_numbers, whole_number
 from replicafit.support.arrays import numbers
 from replicafit.support.display import Displayed, Section
-from replicafit.support.errors import ArgumentError, DataError, SingularCovarianceError
-from replicafit.support.typing import Array, Flags, Floats, Integers, PathLike
+from replicafit.support.errors import ArgumentError, DataError
+from replicafit.support.typing import Array, Floats, PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Tables round their errors, so an overall normalisation is constant only this far.
-ROUNDING = 0.05
 
 
 class Dataset(Displayed):
@@ -99,7 +94,9 @@ class Dataset(Displayed):
         contents.check()
         self.__setstate__(contents)
         if contents.dense:
-            self.sampler()  # It factorises the matrix, and so refuses one with no inverse.
+            self.error_model.sampler(
+                additive=True
+            )  # It factorises the matrix, and so refuses one with no inverse.
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Dataset:
@@ -145,16 +142,9 @@ class Dataset(Displayed):
         """The experiment of each point."""
         return self.contents.experiment
 
-    @cached_property
+    @property
     def experiments(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.experiment.tolist()))
-
-    @cached_property
-    def experiment_index(self) -> Integers:
-        """Each point's place in `experiments`."""
-        names, indices = np.unique(self.experiment, return_inverse=True)
-        places = {name: place for place, name in enumerate(self.experiments)}
-        return np.array([places[name] for name in names.tolist()], np.int64)[indices]
+        return self.contents.experiments
 
     @property
     def coefficients(self) -> Mapping[str, Floats]:
@@ -175,24 +165,19 @@ class Dataset(Displayed):
         """Whether there is any source or dense matrix."""
         return bool(self.sources or self.contents.dense)
 
-    def shifts(self, t0: Floats | None = None) -> Floats:
-        """Absolute shifts, (points, sources).
+    @property
+    def error_model(self) -> ErrorModel:
+        """The errors as published."""
+        return ErrorModel(self.contents)
 
-        With `t0`, those that scale with the measured values scale with it instead.
-        """
-        shifts, scale = self.contents.sizes.copy(), self.values if t0 is None else t0
-        if t0 is not None and (noisy := noisy_sources(self.contents, t0)).any():
-            ratios = np.divide(t0, self.values, np.ones(len(self)), where=self.values != 0)
-            np.multiply(shifts, ratios[:, None], shifts, where=noisy)
-        return np.multiply(shifts, scale[:, None], shifts, where=self.contents.multiplicative)
+    def shifts(self) -> Floats:
+        """Absolute shifts, (points, sources)."""
+        return self.error_model.errors.shifts
 
     @property
     def own_errors(self) -> Floats:
         """Each point's error without the correlated sources, but with a dense matrix's diagonal."""
-        errors = self.uncorrelated.copy()
-        for points, matrix in self.contents.dense:
-            errors[points] = np.hypot(errors[points], np.sqrt(np.diag(matrix)))
-        return errors
+        return self.contents.own_errors
 
     @cached_property
     def errors(self) -> Floats:
@@ -200,17 +185,6 @@ class Dataset(Displayed):
         errors = np.hypot(self.own_errors, np.linalg.norm(self.shifts(), axis=1))
         errors.flags.writeable = False
         return errors
-
-    @cached_property
-    def overall(self) -> Flags:
-        """Which sources are normalisations as in eq. (9): one fraction in each experiment."""
-        overall = self.contents.multiplicative
-        for experiment in self.experiments:
-            sizes = self.contents.sizes[np.ix_(self.experiment == experiment, overall)]
-            high = sizes.max(0, where=sizes != 0, initial=-1e300)
-            low = sizes.min(0, where=sizes != 0, initial=1e300)
-            overall[overall.copy()] = high - low <= ROUNDING * np.abs(high)
-        return overall
 
     def covariance(self) -> Floats:
         """The dense covariance matrix, eq. (2)."""
@@ -220,18 +194,6 @@ class Dataset(Displayed):
         for points, matrix in self.contents.dense:
             covariance[np.ix_(points, points)] += matrix
         return covariance
-
-    def shortfall(self, fitted: Floats, t0: Floats | None = None) -> tuple[float, float]:
-        """The fraction by which the values as a whole exceed `fitted`, and its error."""
-        (uncorrelated, shifts, dense), own = self._error_arrays(t0, None), self.own_errors
-        own = np.where(own == self.uncorrelated, uncorrelated, own)
-        weights = fitted / np.where(own > 0, own, self.errors) ** 2
-        if not (total := weights @ fitted) > 0:
-            return 0.0, np.inf
-        weights /= total
-        variance = np.sum((weights * uncorrelated) ** 2) + np.sum((weights @ shifts) ** 2)
-        variance += sum(weights[at] @ matrix @ weights[at] for at, matrix in dense)
-        return float(weights @ (self.values - fitted)), float(np.sqrt(variance))
 
     def __getitem__(self, selection: Any) -> Dataset:
         """The points chosen by a mask, a slice, indices, or the names of experiments."""
@@ -286,60 +248,14 @@ class Dataset(Displayed):
 
     def replicas(self, replicas: ReplicaChoice, seed: int = 1) -> Floats:
         """Monte Carlo replicas of the values by eq. (9), as an array (replicas, points)."""
-        return self.sampler().draw(whole_number("seed", seed, 0), replica_numbers(replicas))
-
-    @contextmanager
-    def _naming_singular_point(self) -> Iterator[None]:
-        try:
-            yield
-        except SingularCovarianceError as error:
-            raise SingularCovarianceError(
-                f"{self.contents.place(error.point)}: the covariance is singular or not positive "
-                "definite here. Each point needs some error that the others do not determine.",
-                error.point,
-            ) from None
-
-    def _error_arrays(self, t0: Floats | None, apart: Flags | None) -> _core.Errors:
-        shifts = self.shifts(t0) if apart is None else self.shifts(t0)[:, ~apart]
-        dense = [
-            (b.points.tolist(), b.matrix if t0 is None else smoothed(b, self.contents, t0))
-            for b in self.contents.dense
-        ]
-        own = self.uncorrelated if t0 is None else smoothed_uncorrelated(self.contents, t0)
-        return own, shifts, dense
-
-    def sampler(self, t0: Floats | None = None, *, additive: bool = False) -> _core.Sampler:
-        """Draws by eq. (9), or with the overall normalisations added like any other source.
-
-        The multiplicative sources that are added scale with `t0`, if it is given.
-        """
-        apart = self.overall & (not additive)
-        sources = np.array(self.sources, dtype=object)
-        with self._naming_singular_point():
-            return _core.Sampler(
-                self.values,
-                self._error_arrays(t0, apart if apart.any() else None),
-                self.contents.sizes[:, apart],
-                [*sources[~apart], *sources[apart]],
-                self.experiment_index.tolist(),
-                list(self.experiments),
-            )
-
-    def factorise(
-        self, t0: Floats | None = None, *, overall: bool = True, held: _core.Hold | None = None
-    ) -> _core.Covariance:
-        """The covariance ready for solving, with or without the overall normalisations.
-
-        With `held`, a trainer does not let its prior change the overall size of the fit.
-        """
-        errors = self._error_arrays(t0, None if overall else self.overall)
-        with self._naming_singular_point():
-            return _core.Covariance(errors, held)
+        return self.error_model.sampler(additive=False).draw(
+            whole_number("seed", seed, 0), replica_numbers(replicas)
+        )
 
     def whiten(self, residuals: ArrayLike) -> Floats:
         """Residuals (..., points), turned so that the sum of their squares is chi2."""
         rows = np.asarray(residuals, dtype=float)
-        return self.factorise().whiten(rows.reshape(-1, len(self))).reshape(rows.shape)
+        return self.error_model.covariance().whiten(rows.reshape(-1, len(self))).reshape(rows.shape)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -369,7 +285,7 @@ class Dataset(Displayed):
 
     def summary(self) -> pd.DataFrame:
         """Table 1 of the paper: each experiment's range and its mean errors in per cent."""
-        return summarise(self.contents, self.shifts(), self.errors, self.overall)
+        return summarise(self.contents, self.shifts(), self.errors, self.contents.overall)
 
     def sections(self) -> list[Section]:
         return [

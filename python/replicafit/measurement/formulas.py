@@ -116,3 +116,17 @@ def written(formula: Formula) -> str:
     if formula.operator in SIGNS:
         return f"({f' {formula.operator} '.join(operands)})"
     return f"{formula.operator}({', '.join(operands)})"
+
+
+def singular_at_zero(formula: Formula, name: str) -> bool:
+    """Whether it takes a root, a logarithm or the inverse of this name alone."""
+    for part in walk(formula):
+        match part:
+            case Operation("log" | "log10" | "sqrt", (str(own),)) | Operation(
+                "/", (_, str(own))
+            ) if own == name:
+                return True
+            case Operation("^", (str(own), power)) if own == name:
+                if not (isinstance(power, float) and power >= 0 and power.is_integer()):
+                    return True
+    return False

@@ -37,6 +37,7 @@ class Measuring:
     slack: float = 1e-4
     weight: Callable[[Points], Floats] | None = None
     """A factor inside the bins."""
+    quiet: bool = False
 
     @property
     def row_count(self) -> int:
@@ -78,7 +79,7 @@ class Measuring:
             parts = slice(len(levels) // 2), slice(len(levels) // 2, None)
             return np.hstack([self.values(measurement[part], levels[part]) for part in parts])
         variables = self.variables(found)
-        for text, divisor in found.divisors:
+        for text, divisor in () if self.quiet else found.divisors:
             self._check_divisor(text, divisor.apply(variables, self.threads))
         return found.expression.apply(variables, self.threads)
 
@@ -95,8 +96,10 @@ class Measuring:
     @cached_property
     def _trial(self) -> Measuring:
         if self.mixing is not None:
-            return replace(self, mixing=self.mixing[:TRIAL_ROWS])
-        return replace(self, basis=self.basis.take(np.arange(min(self.basis.size, TRIAL_ROWS))))
+            return replace(self, mixing=self.mixing[:TRIAL_ROWS], quiet=True)
+        return replace(
+            self, basis=self.basis.take(np.arange(min(self.basis.size, TRIAL_ROWS))), quiet=True
+        )
 
     def _sizes(self, measurement: Measurement, levels: Integers) -> Floats:
         """What each number would be if nothing in it cancelled."""
@@ -125,9 +128,8 @@ class Measuring:
         def tolerance(at: Integers, values: Floats, last: bool) -> Floats:
             return TOLERANCE * sizes[at] + (LAST_SLACK if last else self.slack) * values.std(0)
 
-        with warnings.catch_warnings(action="ignore", category=ReplicafitWarning):
-            sizes = self._sizes(measurement, levels)
-            levels = maps.refined(measurement, levels, self._trial.values, tolerance)
+        sizes = self._sizes(measurement, levels)
+        levels = maps.refined(measurement, levels, self._trial.values, tolerance)
         return np.minimum(levels + 1, len(quadrature.ORDERS) - 1)
 
     def finite_values(self, measurement: Measurement, levels: Integers) -> Floats:

@@ -318,4 +318,4 @@ class Members:
         """What a user of a fit must know before relying on it."""
         if self.training is None:
             return []
-        return self.training.cautions(self.chi2().residuals + self.data.values)
+        return self.training.cautions()

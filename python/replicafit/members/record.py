@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from replicafit.data.proportional import noisy_errors
+from replicafit import _core
 from replicafit.model.methods import Genetic
 from replicafit.model.plan import Plan
 from replicafit.support.arguments import describe_numbers
+from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Array, Floats, Integers
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# In sigmas of all the errors together.
-LOW_FIT = 2.5
+SHOWN_MODELS = 3
 # For the genetic method, which retrains nothing: a multiple of the median.
 FAILED_CHI2 = 4
 
@@ -41,15 +41,20 @@ class Training:
         number, count = ("<f8", ()), ("<i8", ())
         shared = {"number": count, "chi2": number}
         if isinstance(method := plan.settings.method, Genetic):
-            weights = sum(function.weights for function in plan.networks.functions)
+            weights = sum(form.weights for form in plan.networks.models[0])
             return shared | {"history": ("<f4", (len(method.history_marks()), weights))}
-        return shared | {
-            "central_chi2": number,
-            "penalty": number,
-            "steps": count,
-            "attempts": count,
-            "converged": ("|b1", ()),
-        }
+        return (
+            shared
+            | ({"model": count} if plan.posterior else {})
+            | {
+                "miss": number,
+                "central_chi2": number,
+                "penalty": number,
+                "steps": count,
+                "attempts": count,
+                "converged": ("|b1", ()),
+            }
+        )
 
     @property
     def numbers(self) -> Integers:
@@ -58,7 +63,12 @@ class Training:
     def data_replicas(self) -> Floats:
         """The data that each replica was trained on, (replicas, points)."""
         plan = self.plan
-        return plan.sampler().draw(plan.settings.seeds[0], self.numbers.tolist())
+        if plan.condensed:
+            raise ArgumentError(
+                "this kernel has more data than nodes, so its replicas were drawn in the nodes' space"
+            )
+        sampler = plan.errors.sampler(additive=plan.settings.method.name != "genetic")
+        return sampler.draw(plan.settings.seeds[0], self.numbers.tolist())
 
     def table(self) -> pd.DataFrame:
         """One row for each replica. Its chi2 is not divided by the number of points."""
@@ -67,36 +77,53 @@ class Training:
         columns = {name: column for name, column in self.records.items() if column.ndim == 1}
         return pd.DataFrame(columns).set_index("number")
 
-    def cautions(self, centre: Floats) -> list[str]:
-        """`centre` is the ensemble's, at the data."""
-        cautions, chi2 = [], self.records["chi2"]
+    def trials(self) -> pd.DataFrame:
+        """The models that were tried, the likeliest first. A score is -2 ln(evidence times prior)."""
+        import pandas as pd
+
+        if self.plan.posterior is None:
+            raise ArgumentError(
+                "only the default method, since release 0.2, keeps a table of trials"
+            )
+        return pd.DataFrame([trial.model_dump() for trial in self.plan.posterior.trials])
+
+    def _poor(self) -> Integers:
+        """The replicas that ended far above the others."""
+        if self.plan.settings.method.name == "genetic":
+            chi2 = self.records["chi2"]
+            return self.numbers[chi2 > FAILED_CHI2 * (np.median(chi2) + 20)]
+        limits = self.plan.arrays.get("limit", np.inf)
+        if self.plan.posterior:
+            own = [np.inf if c.limit is None else c.limit for c in self.plan.posterior.candidates]
+            limits = np.take(own, self.records["model"], mode="clip")
+        return self.numbers[self.records["central_chi2"] > limits]
+
+    @property
+    def determined(self) -> float | None:
+        """The effective number of parameters of the likeliest model."""
+        return self.plan.posterior and self.plan.posterior.trials[0].determined
+
+    def cautions(self) -> list[str]:
+        cautions, points = [], len(self.plan.data)
         if self.missing:
             asked = len(self.numbers) + len(self.missing)
             cautions.append(f"PARTIAL RESULT: {len(self.numbers)} of {asked} replicas were done.")
-        if self.plan.prior is not None:
-            poor = self.numbers[self.records["central_chi2"] > self.plan.prior.limit]
-            if len(poor):
-                which = describe_numbers(poor.tolist())
-                cautions.append(f"Replicas {which} stayed far above the others after retraining.")
-        elif len(poor := self.numbers[chi2 > FAILED_CHI2 * (np.median(chi2) + 20)]):
+        cautions += self.plan.posterior.findings if self.plan.posterior else ()
+        if len(poor := self._poor()):
             cautions.append(
-                f"Replicas {describe_numbers(poor.tolist())} ended far above the others, and "
-                "inflate the uncertainty. Train for longer, or leave them out with take()."
+                f"Replicas {describe_numbers(poor.tolist())} ended far above the others, and may "
+                "inflate the uncertainty. take() can leave them out."
             )
-        if (
-            self.plan.prior
-            and len(self.plan.data) >= 12
-            and self.plan.prior.determined > 0.8 * len(self.plan.data)
+        if len(
+            off := self.numbers[self.records.get("miss", 0 * self.numbers) > _core.ALLOWED_MISS]
         ):
+            cautions.append(
+                f"Replicas {describe_numbers(off.tolist())} do not meet the constraints."
+            )
+        if points >= 12 and (self.determined or 0) > 0.8 * points and not self.plan.data.bins:
             cautions.append(
                 "The fit follows nearly every point on its own, as if the errors were too small or "
                 "the points too sparse. Do not rely on it between the points."
-            )
-        shortfall, error = self.plan.data.shortfall(centre, self.plan.t0)
-        if shortfall > LOW_FIT * error:
-            cautions.append(
-                f"The fit lies {shortfall / error:.1f} sigma below the data as a whole. Correlated "
-                "errors that scale with the measured values do that: do not rely on it."
             )
         if not self.plan.settings.fluctuate:
             cautions.append("The data were not fluctuated: the spread lacks their uncertainty.")
@@ -105,31 +132,28 @@ class Training:
         return cautions
 
     def describe(self) -> str:
-        settings, prior = self.plan.settings, self.plan.prior
+        plan, settings = self.plan, self.plan.settings
         text = (
             f"Replicas {describe_numbers(self.numbers.tolist())}, trained by the "
             f"{settings.method.name} method with seed {settings.seed}"
         )
         if settings.training_seed != settings.seed:
             text += f" and training seed {settings.training_seed}"
-        if prior is None:
-            return f"{text}.{self._rescaled()}"
-        return (
-            f"{text}. The data chose a prior of roughness "
-            f"{', '.join(f'{value:.2g}' for value in prior.roughness)}, and determine about "
-            f"{prior.determined:.0f} of the {len(prior.width)} weights. "
-            f"{np.count_nonzero(self.records['attempts'] > 1)} replicas were retrained."
-            f"{self._rescaled()}"
-        )
-
-    def _rescaled(self) -> str:
-        t0, prior, text = self.plan.t0, self.plan.prior, ""
-        if prior and prior.plain_size:
-            text = " The correlated errors dragged the fit down, so its size was set without them."
-        if t0 is None or not (names := noisy_errors(self.plan.data.contents, t0)):
-            return text
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        return (
-            f"{text} These errors were worked out from the measured values, and so were scaled "
-            f"with the fit: {', '.join(names[:5])}{more}."
-        )
+        sentences = [f"{text}."]
+        if plan.posterior:
+            allowed = [trial for trial in plan.posterior.trials if trial.share > 0]
+            shares = [f"{trial.model} ({trial.share:.0%})" for trial in allowed[:SHOWN_MODELS]]
+            rest = f"; and {len(allowed) - SHOWN_MODELS} more" * (len(allowed) > SHOWN_MODELS)
+            sentences += [
+                f"Of the models tried, the data allow: {'; '.join(shares)}{rest}.",
+                f"They determine about {self.determined or 0:.0f} numbers.",
+            ]
+        if retrained := np.count_nonzero(self.records.get("attempts", np.ones(1)) > 1):
+            sentences.append(f"{retrained} replicas were retrained.")
+        if settings.constraints:
+            sentences.append(
+                f"The constraints are {', '.join(map(repr, settings.constraints[:5]))}."
+            )
+        if plan.scaling:
+            sentences.append(plan.scaling.describe(plan.data.contents))
+        return " ".join(sentences).strip()

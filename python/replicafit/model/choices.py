@@ -1,12 +1,18 @@
 """What a user may fix about the fitted function. The data decide the rest."""
 
-import ast
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
-from replicafit.model.forms import Activation, Factor, Feature, Layers, Link
+from pydantic import BeforeValidator, Field, model_validator
+
+from replicafit.measurement import formulas
+from replicafit.model.forms import Activation, Feature, Layers, Link, Range
 from replicafit.support.errors import ArgumentError
 from replicafit.support.settings import Settings
+
+Edge: TypeAlias = Annotated[
+    float | None, BeforeValidator(lambda end: None if end in (float("inf"), -float("inf")) else end)
+]
 
 
 class Model(Settings):
@@ -16,23 +22,50 @@ class Model(Settings):
         layers: The sizes of the hidden layers. `()` is a linear model.
         activation: Of the hidden units.
         features: What the network sees, such as `("x", "log(x)", "log(Q2)")`.
-        prefactor: A product of powers of linear terms, such as `"x^0.5 * (1 - x)^3"`.
+        prefactor: A formula of the inputs and the parameters, such as `"x^a * exp(-x)"`.
         positive: Whether every member must be positive, apart from the prefactor's sign.
         link: The output's activation, if it is not to follow from `positive` and the data.
+        domain: Where the function is defined, with the ends: `{"x": (0, 1), "Q2": (0, None)}`.
     """
 
     layers: Layers | None = None
     activation: Activation | None = None
-    features: tuple[str, ...] | None = None
+    features: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     prefactor: str | None = None
     positive: bool | None = None
     link: Link | None = None
+    domain: dict[str, tuple[Edge, Edge]] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        formulas.parse(self.prefactor or "1")
+        for allowed in self.ranges():
+            if allowed.low is not None and allowed.high is not None and allowed.low >= allowed.high:
+                raise ValueError(f"the domain of {allowed.input} is reversed or empty")
+        return self
 
     def over(self, defaults: "Model") -> "Model":
-        return defaults.model_copy(update=self.model_dump(exclude_none=True))
+        return defaults.model_copy(update={key: v for key, v in self if v is not None})
+
+    def ranges(self) -> tuple[Range, ...]:
+        ends = (self.domain or {}).items()
+        return tuple(Range(input=name, low=low, high=high) for name, (low, high) in ends)
 
 
 ModelChoice: TypeAlias = Model | Mapping[str, Model] | None
+
+
+class Parameter(Settings):
+    """A physical parameter with a Gaussian prior, or with no width a flat one.
+
+    With a flat prior, `value` is where the search starts.
+    """
+
+    value: float
+    width: Annotated[float, Field(gt=0)] | None = None
+
+    def __init__(self, value: float = 0.0, width: float | None = None, **others: Any) -> None:
+        super().__init__(value=value, width=width, **others)
 
 
 def parse_feature(text: str, inputs: Iterable[str]) -> Feature:
@@ -40,52 +73,3 @@ def parse_feature(text: str, inputs: Iterable[str]) -> Feature:
         if text in (name, f"log({name})", f"ln({name})"):
             return Feature(input=name, log=text != name)
     raise ArgumentError(f"a feature is one of {[*inputs]} or log(...) of one, not {text!r}")
-
-
-def parse_prefactor(text: str, inputs: Iterable[str]) -> tuple[Factor, ...]:
-    """The text is parsed and never run."""
-    names = [*inputs]
-
-    def number(node: ast.expr) -> float:
-        return float(ast.literal_eval(node))
-
-    def linear(node: ast.expr) -> tuple[set[str], float, float]:
-        match node:
-            case ast.Name(name) if name in names:
-                return {name}, 0.0, 1.0
-            case ast.UnaryOp(ast.USub(), operand):
-                used, offset, slope = linear(operand)
-                return used, -offset, -slope
-            case ast.BinOp(left, operator, right):
-                (used, a, b), (more, c, d) = linear(left), linear(right)
-                match operator:
-                    case ast.Add():
-                        return used | more, a + c, b + d
-                    case ast.Sub():
-                        return used | more, a - c, b - d
-                    case ast.Mult() if not (used and more):
-                        return used | more, a * c, a * d + b * c
-                    case ast.Div() if not more:
-                        return used, a / c, b / c
-        return set(), number(node), 0.0
-
-    def factors(node: ast.expr, power: float) -> list[Factor]:
-        match node:
-            case ast.BinOp(left, ast.Mult(), right):
-                return factors(left, power) + factors(right, power)
-            case ast.BinOp(left, ast.Div(), right):
-                return factors(left, power) + factors(right, -power)
-            case ast.BinOp(base, ast.Pow(), exponent):
-                return factors(base, power * number(exponent))
-        used, offset, slope = linear(node)
-        (name,) = used or names[:1]
-        return [Factor(input=name, offset=offset, slope=slope, power=power)]
-
-    try:
-        tree = ast.parse(text.strip().replace("^", "**") or "1", mode="eval").body
-        return tuple(f for f in factors(tree, 1.0) if (f.offset, f.slope) != (1, 0))
-    except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError):
-        raise ArgumentError(
-            f"the prefactor {text!r} is not a product of powers of terms linear in one of "
-            f"{names}, such as 'x^0.5 * (1 - x)^3'"
-        ) from None

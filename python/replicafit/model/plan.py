@@ -1,16 +1,21 @@
 """Everything that training needs, so that any process can train any replica."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
 
-from replicafit import _core
 from replicafit.data import Dataset
-from replicafit.model.choices import Model
+from replicafit.data.error_model import ErrorModel
+from replicafit.data.scaling import Scaling
+from replicafit.model.choices import Model, Parameter
+from replicafit.model.constraints import Constraint
 from replicafit.model.forms import NetworksSpec
-from replicafit.model.methods import GaussNewton, Method
+from replicafit.model.methods import Method
 from replicafit.support.settings import Spec
-from replicafit.support.typing import Floats
+from replicafit.support.typing import Array, Floats
 
 
 class FitSettings(Spec):
@@ -18,6 +23,11 @@ class FitSettings(Spec):
 
     method: Method
     model: dict[str, Model]
+    """For each function."""
+    parameters: dict[str, Parameter] = {}  # noqa: RUF012 (pydantic copies it)
+    constraints: SkipJsonSchema[tuple[InstanceOf[Constraint], ...]] = Field(
+        default=(), exclude=True
+    )
     seed: int = Field(ge=0, lt=2**63)
     training_seed: int = Field(ge=0, lt=2**63)
     fluctuate: bool
@@ -29,21 +39,58 @@ class FitSettings(Spec):
 
 
 class Prior(Spec):
+    """Of one function's output before its link. Each width is a standard deviation."""
+
+    centre: float
+    level: float
+    """The width of the constant."""
+    trend: float = 0.0
+    """The width of each linear or quadratic term."""
+    field: float = 0.0
+    height: float = 0.0
+    """The width of a network's output."""
+    roughness: tuple[float, ...] = ()
+    """For each feature, the width of the first layer's weights."""
+    unseen: float = 0.0
+
+
+class Candidate(Spec):
+    """One of the models that members follow."""
+
+    trial: int = Field(ge=0)
+    share: float = Field(ge=0, le=1)
+    priors: tuple[Prior, ...]
+    about: int = Field(ge=0)
+    """The model whose fit to the central data this one is linearised about."""
+    searched: bool
+    """Whether a replica starts from its anchor, and not from that fit."""
+    limit: float | None
+    """A replica whose chi2 against the central data ends above this is trained again."""
+
+
+class Trial(Spec):
+    """A kind of model that was tried."""
+
+    model: str
+    chi2: float | None
+    determined: float | None
+    """The effective number of parameters. None for a model that was scored without a fit."""
+    score: float
+    """-2 ln(evidence times prior), from the best trial's."""
+    share: float
+
+
+class Posterior(Spec):
     """What the data chose for the Gauss-Newton method."""
 
-    mean: tuple[float, ...]
-    width: tuple[float, ...]
-    """Of each weight of each network, in order."""
-    frontier: tuple[float, ...]
-    """For each function, the width of its frontier units' weights."""
-    roughness: tuple[float, ...]
-    """For each function, the scale of its first layer's widths."""
-    determined: float
-    """The effective number of parameters."""
-    limit: float
-    """A replica whose chi2 against the central data ends above this is trained again."""
-    plain_size: bool = False
-    """Whether the fit's overall size is set as if there were no correlations."""
+    candidates: tuple[Candidate, ...] = Field(min_length=1)
+    trials: tuple[Trial, ...]
+    steps: tuple[float, ...]
+    """For each physical parameter, the size of a step."""
+    condensed: bool = False
+    """Whether the replicas are drawn and trained in the space of a kernel's nodes."""
+    findings: tuple[str, ...] = ()
+    """Cautions that the calibration came upon."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +98,22 @@ class Plan:
     data: Dataset
     settings: FitSettings
     networks: NetworksSpec
-    prior: Prior | None = None
     t0: Floats | None = None
-    """The prediction with which multiplicative errors scale."""
+    """The prediction with which errors scale."""
+    scaling: Scaling | None = None
+    posterior: Posterior | None = None
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    """`markers_F`, and with a posterior: `levels`, `softness`, `bound_levels` and `centre_M`."""
+    frozen: bool = False
+    """Whether it was made by a method that this release no longer has."""
 
-    def sampler(self) -> _core.Sampler:
-        return self.data.sampler(self.t0, additive=isinstance(self.settings.method, GaussNewton))
+    @cached_property
+    def errors(self) -> ErrorModel:
+        return ErrorModel(self.data.contents, self.t0, self.scaling)
+
+    @property
+    def condensed(self) -> bool:
+        return self.posterior is not None and self.posterior.condensed
 
     def conflict(self, data: Dataset, settings: FitSettings) -> str | None:
         """What keeps this plan's replicas from standing beside those of another fit."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from replicafit import _core
 from replicafit.data import Dataset
+from replicafit.data.error_model import ErrorModel
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Flags, Floats
 
@@ -87,7 +88,8 @@ class Part:
     name: str
     data: Dataset
     at: Flags
-    t0: Floats | None
+    fixed: Dataset
+    """With the errors of the training, less the overall normalisations."""
 
     def e2(self, residuals: Floats) -> float:
         """Eq. (11), averaged over the rows."""
@@ -95,13 +97,14 @@ class Part:
 
     @cached_property
     def _covariance(self) -> _core.Covariance:
-        return self.data.factorise(None if self.t0 is None else self.t0[self.at], overall=False)
+        return self.fixed.error_model.covariance()
 
     def e3(self, residuals: Floats) -> float:
         """Eq. (12), averaged over the rows, which are already divided by their normalisations."""
         return float(np.mean(self._covariance.whiten(np.atleast_2d(residuals)[:, self.at]) ** 2))
 
 
-def parts(data: Dataset, t0: Floats | None) -> list[Part]:
-    experiments = (Part(name, data[name], data.experiment == name, t0) for name in data.experiments)
-    return [Part("total", data, np.ones(len(data), bool), t0), *experiments]
+def parts(data: Dataset, errors: ErrorModel | None) -> list[Part]:
+    fixed = Dataset.from_contents((errors or data.error_model).without_overall())
+    experiments = (Part(e, data[e], data.experiment == e, fixed[e]) for e in data.experiments)
+    return [Part("total", data, np.ones(len(data), bool), fixed), *experiments]

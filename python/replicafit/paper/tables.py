@@ -75,7 +75,7 @@ def _network_estimators(ensemble: Ensemble) -> pd.DataFrame:
     to_replicas = (members - ensemble.fitted().data_replicas()) / factors
     to_data = members / factors - data.values
     columns = compare_with_data(data, members)
-    for part in parts(data, ensemble.fitted().plan.t0):
+    for part in parts(data, ensemble.fitted().plan.errors):
         mean_error = part.e3(to_replicas)
         columns[part.name] = {
             "chi2": chi2.total if part.data is data else chi2.by_experiment[part.name],

@@ -216,5 +216,7 @@ def build(
             contents = replace(dataset.contents, dense=(dense,))
             contents.check()
             dataset = Dataset.from_contents(contents)
-            dataset.sampler()  # It factorises the matrix, and so refuses one with no inverse.
+            dataset.error_model.sampler(
+                additive=True
+            )  # It factorises the matrix, and so refuses one with no inverse.
     return dataset

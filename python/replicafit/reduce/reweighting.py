@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit.data import Dataset
+from replicafit.data.error_model import ErrorModel
 from replicafit.members.members import M
 from replicafit.members.prediction import Prediction
 from replicafit.reduce import weights as weighting
@@ -104,7 +105,7 @@ def reweight(
     if (table := as_table(rows, "predictions")).shape != (len(ensemble), len(data)):
         raise ArgumentError(f"the predictions must have the shape {(len(ensemble), len(data))}")
     # Multiplicative errors scale with the prediction, as in a fit, or low replicas would win.
-    covariance = data.factorise(table.mean(0))
+    covariance = ErrorModel(data.contents, table.mean(0)).covariance()
     chi2 = (covariance.whiten(table - data.values) ** 2).sum(1)
     weights = weighting.reweight(chi2, len(data), formula=formula)
     copies = np.unique(table, axis=0, return_inverse=True)[1].ravel()

@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 
-def progress_bar(shown: bool | None, description: str, total: int, unit: str) -> Any:
+def progress_bar(shown: bool | None, description: str, total: int | None, unit: str) -> Any:
     """With `shown` None, it is left out of logs and pipes."""
     from tqdm.auto import tqdm
 

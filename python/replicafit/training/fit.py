@@ -10,15 +10,16 @@ from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
 from replicafit.model.choices import ModelChoice
 from replicafit.model.methods import GaussNewton, Genetic
-from replicafit.model.plan import FitSettings, Plan
-from replicafit.support.arguments import ReplicaChoice, replica_numbers, thread_count, whole_number
+from replicafit.model.plan import Plan
+from replicafit.support.arguments import ReplicaChoice, replica_numbers, thread_count
 from replicafit.support.errors import ArgumentError
 from replicafit.support.progress import progress_bar
 from replicafit.support.typing import PathLike, Record, Train
 from replicafit.training import engine
-from replicafit.training.presets import models_by_function
+from replicafit.training.records import gather, scatter
 from replicafit.training.running.checkpoint import Checkpoint
 from replicafit.training.running.distribute import AnyExecutor, check_executor, spread
+from replicafit.training.settings import Constraints, Parameters, fit_settings
 
 # Enough to fill the genetic method's vector lanes. Large fits take a multiple, which spares the
 # scheduler and still makes this many tasks.
@@ -36,29 +37,6 @@ class FitInterrupted(KeyboardInterrupt):
             else "no replica was finished"
         )
         self.partial = partial
-
-
-def fit_settings(
-    data: Dataset,
-    method: GaussNewton | Genetic | None,
-    model: ModelChoice,
-    seed: int,
-    training_seed: int | None = None,
-    fluctuate: bool = True,
-) -> FitSettings:
-    if not isinstance(data, Dataset):
-        raise ArgumentError(f"the data must be a Dataset, not {type(data).__name__}; see read_data")
-    if not isinstance(method, GaussNewton | Genetic | None):
-        raise ArgumentError(f"method must be rf.GaussNewton() or rf.Genetic(), not {method!r}")
-    return FitSettings(
-        method=method or GaussNewton(),
-        model=models_by_function(data, model),
-        seed=whole_number("seed", seed, 0),
-        training_seed=whole_number(
-            "training_seed", seed if training_seed is None else training_seed, 0
-        ),
-        fluctuate=fluctuate,
-    )
 
 
 def _train_batch(train: Train, batch: tuple[list[int], int]) -> list[Record]:
@@ -88,6 +66,7 @@ def _complete(
         bar.update(len(batch))
 
     bar.set_description("training")
+    bar.unit = "replica"
     bar.reset(len(pending))
     try:
         if executor is None:
@@ -100,12 +79,12 @@ def _complete(
                 for batch in batches:
                     receive(batch)
     except KeyboardInterrupt:
-        partial = engine.gather(plan, records.values(), numbers) if records else None
+        partial = gather(plan, records.values(), numbers) if records else None
         raise FitInterrupted(partial) from None
     finally:
         if store:
             store.flush()
-    return engine.gather(plan, records.values())
+    return gather(plan, records.values())
 
 
 def fit(
@@ -115,6 +94,8 @@ def fit(
     *,
     method: GaussNewton | Genetic | None = None,
     model: ModelChoice = None,
+    parameters: Parameters = None,
+    constraints: Constraints = (),
     training_seed: int | None = None,
     fluctuate: bool = True,
     threads: int | None = None,
@@ -129,6 +110,8 @@ def fit(
         seed: Of the data replicas, and of the training unless `training_seed` is given.
         method: `GaussNewton()` by default, or the paper's `Genetic()`.
         model: Overrides of the default model, or a dictionary of them by function.
+        parameters: Physical parameters by name, for `measures=` and prefactors to use.
+        constraints: Conditions that every member obeys.
         fluctuate: If false, every network is trained on the central data.
         threads: By default all cores, or with an executor one for each task.
         executor: A `dask.distributed` client or a `concurrent.futures` executor.
@@ -137,15 +120,17 @@ def fit(
 
     A replica is the same whatever the threads, the executor and the other replicas.
     """
-    settings = fit_settings(data, method, model, seed, training_seed, fluctuate)
+    settings = fit_settings(
+        data, method, model, seed, training_seed, fluctuate, parameters, constraints
+    )
     numbers, threads = replica_numbers(replicas), thread_count(threads)
     check_executor(executor)
     store = None if checkpoint is None else Checkpoint(checkpoint)
-    with progress_bar(progress, "choosing the model", len(numbers), "replica") as bar:
+    with progress_bar(progress, "choosing the model", None, "trial") as bar:
         if store and (resumed := store.resume(data, settings)):
             plan, finished = resumed
         else:
-            plan, finished = engine.make_plan(data, settings, threads), []
+            plan, finished = engine.make_plan(data, settings, threads, bar.update), []
             if store:
                 store.begin(plan)
         return _complete(plan, numbers, finished, threads, executor, store, bar)
@@ -165,6 +150,7 @@ def extend(
     With `only_new`, the result is a shard of the added replicas alone, for `merge`.
     """
     training = ensemble.fitted()
+    engine.check_extendable(training.plan)
     asked, held = set(replica_numbers(replicas)), set(training.numbers.tolist())
     numbers = sorted(asked - held if only_new else asked | held)
     if not numbers or (asked < held):
@@ -174,7 +160,7 @@ def extend(
         )
     check_executor(executor)
     with progress_bar(progress, "training", len(numbers), "replica") as bar:
-        finished = engine.scatter(ensemble)
+        finished = scatter(ensemble)
         return _complete(
             training.plan, numbers, finished, thread_count(threads), executor, None, bar
         )

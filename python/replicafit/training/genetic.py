@@ -1,31 +1,28 @@
 """Sets up the training of hep-ph/0501067: its network, its scaling and its artificial points."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from replicafit import _core
+from replicafit import _core, presets
 from replicafit.data import Dataset, combine
-from replicafit.data.proportional import noisy_errors
 from replicafit.model.choices import Model, parse_feature
-from replicafit.model.forms import Function, NetworksSpec
-from replicafit.model.methods import GaussNewton, Genetic
+from replicafit.model.forms import Form, Function
+from replicafit.model.methods import Genetic
 from replicafit.model.plan import FitSettings, Plan
-from replicafit.support.errors import ArgumentError
+from replicafit.support.errors import ArgumentError, DataError
 from replicafit.support.typing import Floats, Train
-from replicafit.training import presets
-from replicafit.training.calibration import calibrate
-from replicafit.training.design import (
-    Design,
-    make_function,
-    rounded,
-    scale_feature,
-    terms,
-    with_frontier,
-)
+from replicafit.training.calibration import survey
+from replicafit.training.calibration.outlines import rounded, scaled
+from replicafit.training.calibration.trials import with_network
 
 # Inputs and target are scaled to this range.
 LOW, HIGH = 0.1, 0.9
+# An input that spans this ratio enters by its logarithm too.
+LOG_SPAN = 5.0
 PAPER_E2_RATE = 9e-9
 # The median uncorrelated error of the paper's data, in the scaled target's units.
 PAPER_ERROR = 0.0076
@@ -34,58 +31,83 @@ HIGHEST_POINT_RATE = 0.1
 ARTIFICIAL_FRACTION, ARTIFICIAL_ERROR = 0.02, 0.1
 
 
-def _target_range(design: Design) -> tuple[float, float]:
-    values = design.direct[0]
+class Term(NamedTuple):
+    """Point i gets `coefficients[i] * network(features[i])`."""
+
+    network: _core.Network
+    features: Floats
+    coefficients: Floats
+
+
+def _coefficients(data: Dataset, function: Function) -> Floats:
+    prefactors = function.factors(data.inputs, ()).apply(np.empty((1, 0)), None)[0]
+    return prefactors * data.coefficients[function.name]
+
+
+def _target_range(data: Dataset, function: Function) -> tuple[float, float]:
+    factors, shared = _coefficients(data, function), len(data.coefficients) > 1
+    strong = np.abs(factors) > 0.3 * shared * np.abs(factors).max()
+    ends = data.values[strong] / factors[strong]
     # Structure functions reach zero at x = 1; one of several functions may be anywhere.
-    ends = np.append(values, 0) if design.known or len(design.data.coefficients) > 1 else values
+    if shared or presets.is_structure_function(data, function.name):
+        ends = np.append(ends, 0)
     span = (np.ptp(ends) or np.abs(ends).max() or 1.0) / (HIGH - LOW)
     return rounded(ends.min() - LOW * span, span), rounded(span, span)
 
 
-def _design(data: Dataset, name: str, model: Model) -> Design:
-    """The user's model, with none of the default method's presets but the domain."""
-    return Design.of(data, name, model.over(Model(prefactor="", positive=False)))
+def _form(data: Dataset, function: Function, model: Model) -> Form:
+    defaults = [
+        way
+        for name, values in data.inputs.items()
+        for way in [name, f"log({name})"][: 1 + (0 < LOG_SPAN * values.min() < values.max())]
+    ]
+    features = (parse_feature(text, data.inputs) for text in model.features or defaults)
+    form = Form(
+        features=tuple(scaled(f, data.inputs[f.input], (LOW, HIGH)) for f in features),
+        link=model.link or ("softplus" if model.positive else "linear"),
+        scale=_target_range(data, function)[1],
+    )
+    return with_network(
+        form, (5, 3) if model.layers is None else model.layers, model.activation or "sigmoid"
+    )
 
 
-def _function(data: Dataset, name: str, model: Model) -> Function:
-    design = _design(data, name, model)
-    defaults = [way for ways in design.feature_options() for way in sorted(ways, key=len)]
-    if design.known:
-        defaults = ["x", "log(x)", "Q2", "log(Q2)"]
-    features = [parse_feature(text, data.inputs) for text in model.features or defaults]
-    fields = dict(design.bare) | {
-        "features": [scale_feature(feature, data, (LOW, HIGH)) for feature in features],
-        "layers": (5, 3) if model.layers is None else model.layers,
-        "activation": model.activation or "sigmoid",
-        "link": model.link or ("softplus" if model.positive else "linear"),
-        "scale": _target_range(design)[1],
-    }
-    return with_frontier(make_function(data, **fields), data)
-
-
-def _t0(data: Dataset, settings: FitSettings, threads: int | None) -> Floats | None:
-    """The paper's rescaling keeps overall normalisations from biasing the fit, but knows no other
-    errors that follow the values. Those scale with the default method's pilots."""
-    default = {"method": GaussNewton(), "model": presets.models_by_function(data, None)}
-    t0 = calibrate(data, settings.model_copy(update=default), threads).t0
-    assert t0 is not None
-    shaped = (data.contents.multiplicative & ~data.overall).any()
-    return t0 if shaped or noisy_errors(data.contents, t0) else None
-
-
-def make_plan(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
-    data.factorise()
+def make_plan(
+    data: Dataset, settings: FitSettings, threads: int | None, tick: Callable[[], object]
+) -> Plan:
+    if not data.measurement.pointwise or settings.parameters or settings.constraints:
+        raise DataError(
+            "the genetic method fits values at points, with no bins, kernels, formulas, parameters "
+            "or constraints. The default method fits all of these."
+        )
     data.contents.refuse(data.own_errors == 0, "the paper's method needs an uncorrelated error")
-    functions = tuple(_function(data, name, model) for name, model in settings.model.items())
-    networks = NetworksSpec(inputs=tuple(data.inputs), functions=functions)
-    return Plan(data, settings, networks, t0=_t0(data, settings, threads))
+    # The paper's rescaling keeps overall normalisations from biasing the fit, but knows no other
+    # errors that follow the values. Those scale with a smooth fit.
+    smooth = {
+        name: Model(prefactor=m.prefactor, domain=m.domain) for name, m in settings.model.items()
+    }
+    plan = survey(data, settings.model_copy(update={"model": smooth}), threads)
+    functions = plan.networks.functions
+    forms = tuple(map(partial(_form, data), functions, settings.model.values()))
+    for function, form in zip(functions, forms, strict=True):
+        if trouble := function.undefined(
+            data.inputs, {f.input for f in form.features if f.log}, {}
+        ):
+            raise DataError(f"{data.contents.place(trouble[0])}: {trouble[1]}")
+    return replace(
+        plan,
+        settings=settings,
+        networks=plan.networks.model_copy(update={"models": (forms,)}),
+        posterior=None,
+        arrays={name: array for name, array in plan.arrays.items() if name.startswith("markers")},
+    )
 
 
-def _with_artificial_points(plan: Plan) -> Dataset:
+def _artificial_points(plan: Plan) -> list[Dataset]:
     """Section 4 of the paper: each structure function is measured to be zero at x = 1."""
     data = plan.data
     count = max(int(ARTIFICIAL_FRACTION * len(data)), 2)
-    parts = [
+    return [
         Dataset(
             {"x": 1.0, "Q2": np.geomspace(data.inputs["Q2"].min(), data.inputs["Q2"].max(), count)},
             np.zeros(count),
@@ -94,26 +116,34 @@ def _with_artificial_points(plan: Plan) -> Dataset:
             coefficients={function.name: 1.0},
         )
         for function in plan.networks.functions
-        if presets.is_structure_function(data, function.name) and not function.prefactor
+        if presets.is_structure_function(data, function.name) and function.prefactor == "1"
     ]
-    for part in parts:
-        data = combine(data, part)
-    return data
 
 
-def _origin(plan: Plan, function: Function) -> Floats:
+def _origin(plan: Plan, function: Function, form: Form) -> Floats:
     """The output's bias takes up the offset of the scaled target."""
-    low, span = _target_range(_design(plan.data, function.name, plan.settings.model[function.name]))
-    return np.append(np.zeros(function.weights - 1), low / span if function.link == "linear" else 0)
+    low, span = _target_range(plan.data, function)
+    return np.append(np.zeros(form.weights - 1), low / span if form.link == "linear" else 0)
 
 
 def prepare(plan: Plan) -> Train:
-    method, functions = plan.settings.method, plan.networks.functions
+    method, functions, (forms,) = (
+        plan.settings.method,
+        plan.networks.functions,
+        plan.networks.models,
+    )
     if not isinstance(method, Genetic):
         raise ArgumentError("this plan is not for the genetic method")
-    data = _with_artificial_points(plan)
-    at_data = terms(data, functions)
-    unit = float(np.max(np.sum([np.abs(coefficients) for _, _, coefficients in at_data], axis=0)))
+    data = measured = Dataset.from_contents(plan.errors.without_overall())
+    for part in _artificial_points(plan):
+        data = combine(data, part)
+    terms = []
+    for function, form in zip(functions, forms, strict=True):
+        features = form.feature_values(data.inputs)
+        terms.append(
+            Term(form.network(), features, form.factors(features) * _coefficients(data, function))
+        )
+    unit = float(np.max(np.sum([np.abs(term.coefficients) for term in terms], axis=0)))
     errors = data.own_errors / unit
     is_paper = presets.is_structure_function(plan.data, functions[0].name)
     e2_rate = method.e2_rate or PAPER_E2_RATE * (
@@ -135,17 +165,13 @@ def prepare(plan: Plan) -> Train:
     minimised = (
         data if method.objective == "E3" else Dataset(data.inputs, data.values, data.own_errors)
     )
-    t0 = data.values.copy()
-    if plan.t0 is not None:
-        t0[: len(plan.data)] = plan.t0
-    masks = (data.experiment == name for name in plan.data.experiments)
-    experiments = [data[mask].factorise(t0[mask], overall=False) for mask in masks]
+    experiments = [measured[name].error_model.covariance() for name in measured.experiments]
     return partial(
         _core.train_genetic,
-        plan.sampler(),
-        at_data,
-        (minimised.factorise(t0, overall=False), experiments),
-        (unit, np.concatenate([_origin(plan, function) for function in functions]).tolist()),
+        plan.errors.sampler(additive=False),
+        terms,
+        (minimised.error_model.covariance(), experiments),
+        (unit, np.concatenate([*map(partial(_origin, plan), functions, forms)]).tolist()),
         schedule,
         plan.settings.seeds,
     )

@@ -2,60 +2,27 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import copy
-from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit.data import Dataset
-from replicafit.ensemble import Ensemble
 from replicafit.model.choices import ModelChoice
 from replicafit.model.methods import GaussNewton, Genetic
 from replicafit.support.arguments import REPLICA_LIMIT, thread_count, whole_number
 from replicafit.support.errors import ArgumentError
 from replicafit.support.progress import progress_bar
-from replicafit.support.typing import Flags, Floats
-from replicafit.training.fit import fit_settings
+from replicafit.support.typing import Flags
 from replicafit.training.running.distribute import AnyExecutor, check_executor, spread
+from replicafit.training.settings import Constraints, Parameters, fit_settings
 from replicafit.validation.closure_result import ClosureResult
 from replicafit.validation.probes import between
+from replicafit.validation.truths import Truth, as_members
 from replicafit.validation.universe import Universe
 
-Curve: TypeAlias = Callable[..., ArrayLike]
-Truth: TypeAlias = Curve | Mapping[str, Curve] | Ensemble
-
 VALUE_LIMIT = 500_000_000
-
-
-def _true_values(truth: Truth, functions: list[str], points: Mapping[str, Floats]) -> Floats:
-    """(functions, points)"""
-    curves: Mapping[str, Curve]
-    if isinstance(truth, Ensemble):
-        names = [None] if len(functions) == len(truth.functions) == 1 else functions
-        return np.array([truth.predict(points, function=name).central for name in names])
-    if isinstance(truth, Mapping) and set(truth) == set(functions):
-        curves = truth
-    elif callable(truth) and len(functions) == 1:
-        curves = {functions[0]: truth}
-    else:
-        raise ArgumentError(
-            f"the truth must be an ensemble or its member, or a function for each of {functions}"
-        )
-    values = np.empty((len(functions), len(next(iter(points.values())))))
-    for row, name in zip(values, functions, strict=True):
-        try:
-            inspect.signature(curves[name]).bind(**points)
-            call = partial(curves[name], **points)
-        except (TypeError, ValueError):
-            call = partial(curves[name], *points.values())
-        row[:] = call()
-    if not np.isfinite(values).all():
-        raise ArgumentError("the truth is NaN or infinite at or between the data's points")
-    return values
 
 
 def _held_out(data: Dataset, held_out: float | ArrayLike, seed: int) -> Flags:
@@ -82,6 +49,8 @@ def closure_test(
     seed: int = 1,
     method: GaussNewton | Genetic | None = None,
     model: ModelChoice = None,
+    parameters: Parameters = None,
+    constraints: Constraints = (),
     held_out: float | ArrayLike = 0.2,
     error_scale: float = 1.0,
     shift: Mapping[str, float] | None = None,
@@ -95,20 +64,22 @@ def closure_test(
 
     Args:
         truth: A function of the inputs, a dictionary of them by name, `ensemble.member(k)`,
-            or an ensemble, whose centre is then taken.
+            or an ensemble, whose centre is then taken. The dictionary also holds the true value
+            of each physical parameter, which is by default its `value`.
         level: 0 fits the truth itself; 1 fits noisy pseudo-data; 2 fits replicas of those.
         held_out: The fraction of the points that no fit sees, or a mask of them.
         error_scale: A fault on purpose: the fit is told errors this many times the true ones.
         shift: A fault on purpose: experiments, and the fraction by which each is off.
     """
-    settings, threads = fit_settings(data, method, model, seed), thread_count(threads)
+    settings = fit_settings(data, method, model, seed, None, True, parameters, constraints)
+    threads = thread_count(threads)
     runs = whole_number("runs", runs, 1, REPLICA_LIMIT)
     replicas = whole_number("replicas", replicas, 2, REPLICA_LIMIT)
     check_executor(executor)
     if runs * replicas * len(data) > VALUE_LIMIT:
         raise ArgumentError(f"runs times replicas times points is over the limit, {VALUE_LIMIT}")
-    functions, probes = list(data.coefficients), between(data)
-    values = (_true_values(truth, functions, data.inputs) * [*data.coefficients.values()]).sum(0)
+    probes, known = between(data), as_members(truth, data, settings)
+    values = known.predict_data(data).central
     offsets = np.zeros(len(data))
     for experiment, fraction in (shift or {}).items():
         offsets += fraction * values * (data.experiment == data[experiment].experiments[0])
@@ -116,7 +87,8 @@ def closure_test(
         data.with_values(values),
         _held_out(data, held_out, seed),
         probes,
-        _true_values(truth, functions, probes),
+        np.array([known.predict(probes, function=name).central for name in settings.model]),
+        {name: float(value.central) for name, value in known.parameters.items()},
         settings,
         whole_number("level", level, 0, 2),
         replicas,

@@ -17,6 +17,7 @@ from replicafit.support.display import Displayed, Section
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats, Record
 from replicafit.training import engine
+from replicafit.training.records import gather
 from replicafit.validation.probes import between
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ def _check_shared_replicas(first: Ensemble, second: Ensemble) -> None:
         reason = "they have no experiment in common, or one with other points"
     elif any(_drawn_by(a.data[e]) != _drawn_by(b.data[e]) for e in shared):
         reason = "an experiment's correlated errors have other names, or another form"
+    elif (a.condensed or b.condensed) and not np.array_equal(a.t0, b.t0):
+        reason = "a kernel with more data than nodes has its replicas drawn in the nodes' space"
     else:
         return
     raise ArgumentError(
@@ -119,5 +122,5 @@ def self_correlation(
     records: list[Record] = []
     engine.prepare(plan)(training.numbers.tolist(), thread_count(threads), records.extend)
     return correlate(
-        ensemble, engine.gather(plan, records), {**(points or {}), **inputs}, function=function
+        ensemble, gather(plan, records), {**(points or {}), **inputs}, function=function
     )

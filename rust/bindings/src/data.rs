@@ -1,5 +1,6 @@
 //! Covariances and data replicas.
 
+use crate::measurement::indices;
 use crate::run::{run, to_python};
 use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -16,39 +17,50 @@ pub fn owned(array: &PyReadonlyArray2<f64>) -> ndarray::Array2<f64> {
 
 /// Uncorrelated errors, shifts and dense blocks.
 #[derive(FromPyObject)]
-pub struct Errors<'py>(
-    PyReadonlyArray1<'py, f64>,
-    PyReadonlyArray2<'py, f64>,
-    Vec<(Vec<usize>, PyReadonlyArray2<'py, f64>)>,
-);
+pub struct Errors<'py> {
+    uncorrelated: PyReadonlyArray1<'py, f64>,
+    shifts: PyReadonlyArray2<'py, f64>,
+    dense: Vec<Block<'py>>,
+}
+
+#[derive(FromPyObject)]
+struct Block<'py> {
+    points: PyReadonlyArray1<'py, i64>,
+    matrix: PyReadonlyArray2<'py, f64>,
+}
+
+#[derive(FromPyObject)]
+struct SizeConstraint<'py> {
+    along: PyReadonlyArray1<'py, f64>,
+    precision: f64,
+}
 
 impl Errors<'_> {
     fn convert(self) -> PyResult<Uncertainties> {
-        let block = |(points, matrix)| DenseBlock {
-            points,
-            matrix: owned(&matrix),
+        let block = |block: Block| DenseBlock {
+            points: indices(&block.points),
+            matrix: owned(&block.matrix),
         };
-        let dense = self.2.into_iter().map(block).collect();
-        Uncertainties::new(self.0.as_array().to_vec(), owned(&self.1), dense).map_err(to_python)
+        let dense = self.dense.into_iter().map(block).collect();
+        let uncorrelated = self.uncorrelated.as_array().to_vec();
+        Uncertainties::new(uncorrelated, owned(&self.shifts), dense).map_err(to_python)
     }
 }
 
 #[pyclass(frozen)]
-pub struct Covariance(pub data::Covariance);
+pub struct Covariance(pub Arc<data::Covariance>);
 
 #[pymethods]
 impl Covariance {
     #[new]
-    fn new(py: Python, errors: Errors, held: Option<(Vec<f64>, bool)>) -> PyResult<Self> {
+    fn new(py: Python, errors: Errors, size: Option<SizeConstraint>) -> PyResult<Self> {
         let errors = errors.convert()?;
         let covariance = run(py, None, |control| data::Covariance::new(&errors, control))?;
-        match held {
-            Some((along, plain)) => covariance
-                .holding_size(&along, plain)
-                .map(Self)
-                .map_err(to_python),
-            None => Ok(Self(covariance)),
-        }
+        let held = match size {
+            Some(size) => covariance.holding_size(&size.along.as_array().to_vec(), size.precision),
+            None => Ok(covariance),
+        };
+        held.map(Arc::new).map(Self).map_err(to_python)
     }
 
     fn whiten<'py>(

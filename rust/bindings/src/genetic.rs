@@ -85,7 +85,7 @@ fn train_genetic(
     let experiments: Vec<_> = covariances
         .1
         .iter()
-        .map(|covariance| &covariance.0)
+        .map(|covariance| &*covariance.0)
         .collect();
     let problem = Problem {
         sampler: &sampler.0,

@@ -4,11 +4,11 @@ use crate::data::{Matrix, owned};
 use crate::run::{run, to_python, zeros};
 use numpy::{PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use replicafit_core::network::{self, Frontier};
+use replicafit_core::network;
 use replicafit_core::simd::Arch;
 
 #[pyclass(frozen)]
-pub struct Network(network::Network);
+pub struct Network(pub network::Network);
 
 #[pymethods]
 impl Network {
@@ -20,31 +20,23 @@ impl Network {
 
     fn evaluate<'py>(
         &self,
-        planes: PyReadonlyArray2<'py, f64>,
-        members: PyReadonlyArray2<f64>,
+        units: Vec<PyRef<Units>>,
+        members: PyReadonlyArray2<'py, f64>,
         features: PyReadonlyArray2<f64>,
-        factors: PyReadonlyArray1<f64>,
         threads: Option<usize>,
     ) -> PyResult<Matrix<'py>> {
-        let (py, frontier) = (
-            planes.py(),
-            Frontier {
-                planes: owned(&planes),
-            },
-        );
-        let (members, features, factors) =
-            (members.as_array(), features.as_array(), factors.as_slice()?);
-        let values = zeros(py, members.nrows(), factors.len())?;
+        let units: Vec<_> = units.iter().map(|units| units.0.clone()).collect();
+        let (py, members, features) = (members.py(), members.as_array(), features.as_array());
+        let values = zeros(py, members.nrows(), features.nrows())?;
         let mut writable = values.readwrite();
         let view = writable.as_array_mut();
         run(py, threads, |control| {
             network::evaluate(
                 Arch::new(),
                 &self.0,
-                &frontier,
+                &units,
                 members,
                 features,
-                factors,
                 view,
                 control,
             )
@@ -53,24 +45,54 @@ impl Network {
     }
 }
 
+#[pyclass(frozen)]
+pub struct Units(network::Units);
+
+#[pymethods]
+impl Units {
+    #[new]
+    fn new(kind: &str, features: usize, rows: PyReadonlyArray2<f64>) -> PyResult<Self> {
+        let build = || network::Units::new(kind.parse()?, features, owned(&rows));
+        build().map(Self).map_err(to_python)
+    }
+
+    /// (units, points). With `slopes`, a radial unit gives `-k' / r`.
+    #[pyo3(signature = (features, slopes = false))]
+    fn tabulate<'py>(
+        &self,
+        features: PyReadonlyArray2<'py, f64>,
+        slopes: bool,
+    ) -> PyResult<Matrix<'py>> {
+        let values = zeros(features.py(), self.0.count(), features.as_array().nrows())?;
+        (self.0.tabulate(
+            features.as_array(),
+            slopes,
+            values.readwrite().as_array_mut(),
+        ))
+        .map_err(to_python)?;
+        Ok(values)
+    }
+}
+
 /// A network, its features at the data, and its coefficients there.
 #[derive(FromPyObject)]
-pub struct Term<'py>(
-    PyRef<'py, Network>,
-    PyReadonlyArray2<'py, f64>,
-    PyReadonlyArray1<'py, f64>,
-);
+pub struct Term<'py> {
+    network: PyRef<'py, Network>,
+    features: PyReadonlyArray2<'py, f64>,
+    coefficients: PyReadonlyArray1<'py, f64>,
+}
 
 pub fn terms(terms: Vec<Term>) -> Vec<network::Term> {
-    let convert = |Term(network, features, coefficients)| network::Term {
-        network: network.0.clone(),
-        features: owned(&features),
-        coefficients: coefficients.as_array().to_vec(),
+    let convert = |term: Term| network::Term {
+        network: term.network.0.clone(),
+        features: owned(&term.features),
+        coefficients: term.coefficients.as_array().to_vec(),
     };
     terms.into_iter().map(convert).collect()
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("PARAMETER_LIMIT", network::PARAMETER_LIMIT)?;
+    module.add_class::<Units>()?;
     module.add_class::<Network>()
 }

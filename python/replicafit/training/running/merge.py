@@ -6,7 +6,7 @@ from collections import Counter
 from replicafit.ensemble import Ensemble
 from replicafit.support.arguments import describe_numbers
 from replicafit.support.errors import ArgumentError, ReplicafitWarning
-from replicafit.training import engine
+from replicafit.training.records import gather, scatter
 
 
 def merge(*shards: Ensemble) -> Ensemble:
@@ -18,9 +18,7 @@ def merge(*shards: Ensemble) -> Ensemble:
     for index, other in enumerate((training.plan for training in trainings[1:]), 2):
         if conflict := plan.conflict(other.data, other.settings):
             raise ArgumentError(f"shards 1 and {index} differ in their {conflict}")
-        if plan.networks != other.networks or (
-            plan.prior and other.prior and plan.prior.width != other.prior.width
-        ):
+        if (plan.networks, plan.posterior) != (other.networks, other.posterior):
             raise ArgumentError(
                 f"shards 1 and {index} chose different models for the same data, as another "
                 "processor or version may. Make the shards with extend, from one first fit."
@@ -31,5 +29,5 @@ def merge(*shards: Ensemble) -> Ensemble:
     if gaps := set(range(1, max(counts))) - set(counts):
         message = f"the shards leave a gap: replicas {describe_numbers(gaps)} are missing"
         warnings.warn(message, ReplicafitWarning, stacklevel=2)
-    records = [record for shard in shards for record in engine.scatter(shard)]
-    return engine.gather(plan, records, [n for training in trainings for n in training.missing])
+    records = [record for shard in shards for record in scatter(shard)]
+    return gather(plan, records, [n for training in trainings for n in training.missing])

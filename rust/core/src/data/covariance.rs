@@ -15,10 +15,6 @@ use std::sync::OnceLock;
 pub const DENSE_LIMIT: usize = 10_000;
 /// Beyond this ratio of correlated to uncorrelated error, the Woodbury identity loses its digits.
 const WOODBURY_RANGE: f64 = 1e6;
-/// A prior barely moves a size that is known to this fraction.
-const FIRM_SIZE: f64 = 0.005;
-/// A plain hold must withstand the noise of all the points.
-const PLAIN_SIZE: f64 = 0.001;
 
 /// A block of the covariance in units of [`Covariance::scale`].
 pub(super) enum Factor {
@@ -50,7 +46,8 @@ pub struct Covariance {
 pub(crate) struct Hold {
     /// The values whose size it is.
     pub along: Vec<f64>,
-    pub plain: bool,
+    /// The inverse variance with which the size is to be held.
+    pub precision: f64,
     /// For residuals in units of [`Covariance::scale`].
     pub vector: Vec<f64>,
 }
@@ -196,16 +193,15 @@ impl Covariance {
     /// Where correlated errors leave the size of the fit loose, a prior would shrink it. Without
     /// a prior this changes no fit, and the data replicas still carry the whole error.
     ///
-    /// That needs `along` to be a fit, and errors that know nothing of the noise. A `plain` hold
-    /// keeps the size that the points give with no correlations: less precise, but unbiased.
-    pub fn holding_size(mut self, along: &[f64], plain: bool) -> Result<Self> {
+    /// That needs `along` to be a fit. `precision` is the inverse variance wanted for its size.
+    pub fn holding_size(mut self, along: &[f64], precision: f64) -> Result<Self> {
         require(
             along.len() == self.scale.len(),
             "each point needs one value",
         )?;
         let scaled: Vec<f64> = along.iter().zip(&self.scale).map(|(a, s)| a / s).collect();
         let mut vector = scaled.clone();
-        for block in self.blocks.iter().filter(|_| !plain) {
+        for block in self.blocks.iter() {
             let solved = block.solve(Mat::from_fn(block.points.len(), 1, |i, _| {
                 scaled[block.points[i]]
             }));
@@ -215,19 +211,14 @@ impl Covariance {
         }
         // Inverse variances of the size: the one wanted, less the one that chi2 gives already.
         let overlap = dot(&scaled, &vector);
-        let firm = |fraction: f64| dot(&scaled, &scaled).min(fraction.powi(-2));
-        let lacking = if plain {
-            firm(PLAIN_SIZE)
-        } else {
-            firm(FIRM_SIZE) - overlap
-        };
+        let lacking = precision - overlap;
         if overlap > 0.0 && lacking > 0.0 {
             vector
                 .iter_mut()
                 .for_each(|entry| *entry *= lacking.sqrt() / overlap);
             self.hold = Some(Hold {
                 along: along.to_vec(),
-                plain,
+                precision,
                 vector,
             });
         }

@@ -113,6 +113,15 @@ impl<S: Simd, T: Real> Metric<S, T> {
         self.slots.len() / Tile::<S, T>::LANES
     }
 
+    pub fn scale(&self) -> &[f64] {
+        &self.scale
+    }
+
+    /// A zero for each point.
+    pub fn zeros(&self) -> Vec<Tile<S, T>> {
+        vec![Tile::zero(self.simd); self.tiles()]
+    }
+
     /// The point in each lane of each tile.
     pub fn slots(&self) -> &[Option<usize>] {
         &self.slots

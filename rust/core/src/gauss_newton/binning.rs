@@ -2,8 +2,7 @@
 //! of the minimisation is done.
 
 use crate::data::{DenseBlock, Uncertainties};
-use crate::network::Term;
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2};
 use std::collections::BinaryHeap;
 
 pub struct Binning {
@@ -39,49 +38,63 @@ impl Cell {
     }
 }
 
+/// Cuts groups of points into about `count` cells of neighbours. Heavy points get small cells.
+pub fn cells(
+    groups: Vec<Vec<usize>>,
+    coordinates: ArrayView2<f64>,
+    weights: &[f64],
+    count: usize,
+) -> Vec<Vec<usize>> {
+    let (mut cells, mut queue) = (Vec::<Cell>::new(), BinaryHeap::new());
+    let (mut pending, mut live) = (groups, 0);
+    loop {
+        for points in pending.drain(..) {
+            let (cell, need) = Cell::new(points, coordinates, weights);
+            // Positive floats sort as their bits do.
+            queue.push((need.to_bits(), cells.len()));
+            cells.push(cell);
+            live += 1;
+        }
+        let Some((_, index)) = queue.pop().filter(|_| live < count) else {
+            break;
+        };
+        let Cell {
+            points,
+            cut: (axis, mean),
+        } = &mut cells[index];
+        let (low, high): (Vec<_>, Vec<_>) = points
+            .iter()
+            .partition(|&&i| coordinates[(i, *axis)] < *mean);
+        if !low.is_empty() && !high.is_empty() {
+            points.clear();
+            live -= 1;
+            pending = vec![low, high];
+        }
+    }
+    let filled = cells.into_iter().map(|cell| cell.points);
+    filled.filter(|points| !points.is_empty()).collect()
+}
+
 impl Binning {
     /// About `bins` bins, none of which mixes independent groups of points. `sizes` are the
     /// values' magnitudes, by which precise points get small bins.
-    pub fn new(errors: &Uncertainties, terms: &[Term], sizes: &[f64], bins: usize) -> Self {
-        let features: Vec<_> = terms.iter().map(|term| term.features.view()).collect();
-        let coordinates =
-            ndarray::concatenate(Axis(1), &features).expect("the terms share their points");
+    pub fn new(
+        errors: &Uncertainties,
+        coordinates: ArrayView2<f64>,
+        sizes: &[f64],
+        bins: usize,
+    ) -> Self {
         let own = errors.own_errors();
         let precision: Vec<f64> = own
             .iter()
             .zip(sizes)
             .map(|(e, size)| 1.0 + (size / e).powi(2))
             .collect();
-        let (mut cells, mut queue) = (Vec::<Cell>::new(), BinaryHeap::new());
-        let mut pending = errors.groups();
-        loop {
-            for points in pending.drain(..) {
-                let (cell, need) = Cell::new(points, coordinates.view(), &precision);
-                // Positive floats sort as their bits do.
-                queue.push((need.to_bits(), cells.len()));
-                cells.push(cell);
-            }
-            let live = cells.iter().filter(|cell| !cell.points.is_empty()).count();
-            let Some((_, index)) = queue.pop().filter(|_| live < bins) else {
-                break;
-            };
-            let Cell {
-                points,
-                cut: (axis, mean),
-            } = &mut cells[index];
-            let (low, high): (Vec<_>, Vec<_>) = points
-                .iter()
-                .partition(|&&i| coordinates[(i, *axis)] < *mean);
-            if !low.is_empty() && !high.is_empty() {
-                points.clear();
-                pending = vec![low, high];
-            }
-        }
-        cells.retain(|cell| !cell.points.is_empty());
+        let cells = cells(errors.groups(), coordinates, &precision, bins);
         let mut places = vec![(0, 0.0); errors.points()];
         for (bin, cell) in cells.iter().enumerate() {
-            let total: f64 = cell.points.iter().map(|&i| own[i].powi(-2)).sum();
-            for &i in &cell.points {
+            let total: f64 = cell.iter().map(|&i| own[i].powi(-2)).sum();
+            for &i in cell {
                 places[i] = (bin, own[i].powi(-2) / total);
             }
         }
@@ -111,12 +124,8 @@ impl Binning {
         averages
     }
 
-    pub fn term(&self, term: &Term) -> Term {
-        Term {
-            network: term.network.clone(),
-            features: self.average_rows(&term.features),
-            coefficients: self.average(&term.coefficients),
-        }
+    pub fn places(&self) -> &[(usize, f64)] {
+        &self.places
     }
 
     /// The exact errors of the averages.

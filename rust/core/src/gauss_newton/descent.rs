@@ -4,8 +4,9 @@
 //! therefore corrected a few times with the same Jacobian and factorisation. The first correction
 //! is the geodesic acceleration; the second follows the valley to higher order.
 
-use super::Occam;
-use super::objective::{Linearisation, Objective, Scratch};
+use super::bounds::{Active, Bounds};
+use super::objective::LeastSquares;
+use super::{Occam, Prior};
 use crate::linalg::dot;
 use crate::simd::{Real, Tile};
 use crate::{Control, Result};
@@ -21,51 +22,68 @@ const GOOD_STEP: f64 = 0.5;
 /// The damping pulls toward this fraction of the last step, which speeds up a crawl along a valley.
 const MOMENTUM: f64 = 0.5;
 const REFUSALS: u32 = 25;
+const PROJECTIONS: usize = 40;
+/// The projection ends at this miss, in units of a constraint's softness.
+const EXACT: f64 = 1e-8;
 
 /// Where a replica is, and how it is getting on.
 pub struct Walker<'a> {
     pub anchor: Vec<f64>,
-    pub width: &'a [f64],
+    pub prior: &'a Prior,
     pub moved: Vec<f64>,
-    pub damping: f64,
+    /// None until the first step has seen the curvature.
+    pub damping: Option<f64>,
     pub steps: usize,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(anchor: Vec<f64>, width: &'a [f64]) -> Self {
+    /// From `start` it sets off undamped, and else from its anchor.
+    pub fn new(anchor: Vec<f64>, prior: &'a Prior, start: Option<&[f64]>) -> Self {
+        let moved = |p: usize| start.map_or(0.0, |start| (start[p] - anchor[p]) / prior.width[p]);
         Self {
+            moved: (0..anchor.len()).map(moved).collect(),
             anchor,
-            width,
-            moved: vec![0.0; width.len()],
-            damping: 1.0,
+            prior,
+            damping: start.map(|_| 0.0),
             steps: 0,
         }
     }
 
-    pub fn weights<T: Real>(&self, moved: &[f64]) -> Vec<T> {
+    pub fn weights(&self, moved: &[f64]) -> Vec<f64> {
         (0..moved.len())
-            .map(|p| T::of(self.anchor[p] + self.width[p] * moved[p]))
+            .map(|p| self.anchor[p] + self.prior.width[p] * moved[p])
             .collect()
+    }
+
+    pub fn penalty(&self, moved: &[f64]) -> f64 {
+        (0..moved.len())
+            .map(|p| self.prior.firmness(p) * moved[p] * moved[p])
+            .sum()
     }
 }
 
-/// A move, with its loss and its residuals times the inverse covariance.
+/// A move, with its loss, its residuals times the inverse covariance, and its constraints' values.
 #[derive(Clone)]
 struct Trial<S: Simd, T: Real> {
     moved: Vec<f64>,
     weighted: Vec<Tile<S, T>>,
+    bounded: Vec<f64>,
     loss: f64,
 }
 
-pub struct Descent<'a, S: Simd, T: Real> {
-    objective: &'a Objective<S, T>,
+pub struct Descent<'a, S: Simd, T: Real, L: LeastSquares<S, T>> {
+    objective: &'a L,
+    state: L::State,
+    active: Option<Active<'a, S>>,
     target: Vec<Tile<S, T>>,
     residual: Vec<Tile<S, T>>,
-    at: Linearisation<S, T>,
-    scratch: Scratch<S, T>,
+    jacobian: Vec<Tile<S, T>>,
+    projections: Mat<T>,
     /// In units of the prior's widths.
     curvature: Mat<T>,
     factor: Mat<T>,
+    /// That of the factor.
+    damping: f64,
     stack: MemBuffer,
 }
 
@@ -77,17 +95,21 @@ pub struct Stop {
     pub window: usize,
 }
 
-impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
-    pub fn new(objective: &'a Objective<S, T>) -> Self {
-        let size = objective.parameters();
+impl<'a, S: Simd, T: Real, L: LeastSquares<S, T>> Descent<'a, S, T, L> {
+    /// `offsets` are those of the data and those of the constraints.
+    pub fn new(objective: &'a L, bounds: Option<&'a Bounds<S>>, offsets: [&[f64]; 2]) -> Self {
+        let (size, metric) = (objective.weights(), objective.metric());
         Self {
             objective,
-            target: objective.zeros(),
-            residual: objective.zeros(),
-            at: objective.linearisation(),
-            scratch: objective.scratch(),
+            state: objective.state(offsets[0]),
+            active: bounds.map(|bounds| Active::new(bounds, offsets[1])),
+            target: metric.zeros(),
+            residual: metric.zeros(),
+            jacobian: Vec::new(),
+            projections: Mat::zeros(size, metric.strong_modes()),
             curvature: Mat::zeros(size, size),
             factor: Mat::zeros(size, size),
+            damping: 0.0,
             stack: MemBuffer::new(cholesky_in_place_scratch::<T>(
                 size,
                 Par::Seq,
@@ -97,58 +119,72 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
     }
 
     pub fn aim_at(&mut self, values: &[f64]) {
-        self.target = self.objective.metric.arrange_scaled(|point| values[point]);
+        self.target = self
+            .objective
+            .metric()
+            .arrange_scaled(|point| values[point]);
     }
 
     /// The prediction less the target, at each point.
     pub fn residuals(&mut self, walker: &Walker) -> Vec<f64> {
-        self.predict(walker, &walker.moved);
-        self.objective.metric.restore(&self.residual)
+        self.predict(&walker.weights(&walker.moved));
+        self.objective.metric().restore(&self.residual)
     }
 
-    fn predict(&mut self, walker: &Walker, moved: &[f64]) {
-        self.objective.residual(
-            &walker.weights(moved),
-            &self.target,
-            &mut self.residual,
-            &mut self.scratch,
-        );
+    fn predict(&mut self, weights: &[f64]) {
+        (self.objective).residual(weights, &self.target, &mut self.residual, &mut self.state);
     }
 
     pub fn chi2(&mut self, walker: &Walker) -> f64 {
-        self.predict(walker, &walker.moved);
-        let chi2 = (self.objective.metric).solve(&self.residual, &mut self.objective.zeros());
+        self.predict(&walker.weights(&walker.moved));
+        let metric = self.objective.metric();
+        let chi2 = metric.solve(&self.residual, &mut metric.zeros());
         if chi2.is_nan() { f64::INFINITY } else { chi2 }
     }
 
     fn trial(&mut self, walker: &Walker) -> Trial<S, T> {
         let mut trial = Trial {
             moved: walker.moved.clone(),
-            weighted: self.objective.zeros(),
+            weighted: self.objective.metric().zeros(),
+            bounded: Vec::new(),
             loss: 0.0,
         };
         self.score(walker, &mut trial);
         trial
     }
 
+    fn missed(&self, bounded: &[f64]) -> f64 {
+        let misses = self
+            .active
+            .as_ref()
+            .map(|active| active.bounds.misses(bounded));
+        misses.map_or(0.0, |misses| dot(&misses, &misses))
+    }
+
     fn score(&mut self, walker: &Walker, trial: &mut Trial<S, T>) {
-        self.predict(walker, &trial.moved);
-        let metric = &self.objective.metric;
-        let chi2 = metric.solve(&self.residual, &mut trial.weighted)
-            + metric.hold(&self.residual, &mut trial.weighted);
-        trial.loss = if chi2.is_nan() {
-            f64::INFINITY
-        } else {
-            chi2 + dot(&trial.moved, &trial.moved)
-        };
+        let weights = walker.weights(&trial.moved);
+        self.predict(&weights);
+        if let Some(active) = &mut self.active {
+            trial.bounded = active.values(&weights);
+        }
+        let metric = self.objective.metric();
+        let loss = metric.solve(&self.residual, &mut trial.weighted)
+            + metric.hold(&self.residual, &mut trial.weighted)
+            + self.missed(&trial.bounded)
+            + walker.penalty(&trial.moved);
+        trial.loss = if loss.is_nan() { f64::INFINITY } else { loss };
     }
 
     fn linearise(&mut self, walker: &Walker) {
-        self.objective
-            .linearise(&walker.weights(&walker.moved), &mut self.at);
-        self.objective
-            .curvature(&self.at, self.curvature.as_mut(), &mut self.scratch);
-        let width: Vec<T> = walker.width.iter().map(|&w| T::of(w)).collect();
+        let (objective, weights) = (self.objective, walker.weights(&walker.moved));
+        objective.linearise(&weights, &mut self.state);
+        objective.metric().curvature(
+            self.curvature.as_mut(),
+            &mut self.projections,
+            &mut self.jacobian,
+            |tiles, rows| objective.jacobian(&self.state, tiles, rows),
+        );
+        let width: Vec<T> = walker.prior.width.iter().map(|&w| T::of(w)).collect();
         for j in 0..width.len() {
             for (entry, &w) in self.curvature.col_as_slice_mut(j)[j..]
                 .iter_mut()
@@ -157,14 +193,19 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
                 *entry *= w * width[j];
             }
         }
+        if let Some(active) = &mut self.active {
+            active.linearise(&weights, &walker.prior.width);
+        }
     }
 
-    fn factorise(&mut self, damping: f64) -> bool {
+    fn factorise(&mut self, walker: &Walker, damping: f64) -> bool {
         for j in 0..self.factor.ncols() {
             let column = &mut self.factor.col_as_slice_mut(j)[j..];
             column.copy_from_slice(&self.curvature.col_as_slice(j)[j..]);
-            column[0] += T::of(1.0 + damping);
+            column[0] += T::of(walker.prior.firmness(j) + damping);
         }
+        self.damping = damping;
+        self.active.iter_mut().for_each(Active::forget_factor);
         let stack = MemStack::new(&mut self.stack);
         cholesky_in_place(
             self.factor.as_mut(),
@@ -176,23 +217,39 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
         .is_ok()
     }
 
-    pub fn occam(&mut self, walker: &Walker) -> Occam {
-        self.linearise(walker);
-        let size = self.factor.nrows();
-        // Rounding can leave a very stiff matrix with eigenvalues below -1.
+    /// Rounding can leave a very stiff matrix with eigenvalues below -1.
+    fn factorise_undamped(&mut self, walker: &Walker) -> bool {
         let stiffest = self.stiffest();
-        if !self.factorise(1e-14 * stiffest) {
+        (self.factorise(walker, 0.0))
+            || (-15..-3).any(|k| self.factorise(walker, 10_f64.powi(k) * stiffest))
+    }
+
+    /// The Laplace approximation about the walker's place. Its anchor is the prior's mean.
+    pub fn occam(&mut self, walker: &Walker) -> Occam {
+        let (here, size) = (self.trial(walker), self.factor.nrows());
+        self.linearise(walker);
+        if !self.factorise_undamped(walker) {
             return Occam {
                 determined: size as f64,
                 log_determinant: f64::INFINITY,
+                least_loss: here.loss,
             };
         }
+        let gain = self.step(walker, &vec![0.0; size], &here, &mut vec![0.0; size]);
         let mut inverse = Mat::zeros(size, size);
         invert_lower_triangular(inverse.as_mut(), self.factor.as_ref(), Par::Seq);
+        let kept = |p: usize| {
+            (walker.prior.firmness(p) + self.damping) * inverse.col(p).squared_norm_l2().into()
+        };
         let diagonal = (0..size).map(|p| Into::<f64>::into(self.factor[(p, p)]));
+        let bounded = self
+            .active
+            .as_mut()
+            .map(|a| a.log_determinant(self.factor.as_ref()));
         Occam {
-            determined: size as f64 - (1.0 + 1e-14 * stiffest) * inverse.squared_norm_l2().into(),
-            log_determinant: diagonal.map(|d| 2.0 * d.ln()).sum(),
+            determined: (0..size).map(|p| 1.0 - kept(p)).sum(),
+            log_determinant: diagonal.map(|d| 2.0 * d.ln()).sum::<f64>() + bounded.unwrap_or(0.0),
+            least_loss: here.loss - gain,
         }
     }
 
@@ -203,29 +260,42 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
             .fold(0.0, |largest, &c| f64::max(largest, c.into()))
     }
 
+    /// Turns a gradient into the step against it. Returns the step's squared length under the
+    /// damped curvature, and the constraints' expected values.
+    fn solve(&mut self, vector: &mut [f64], bounded: &[f64], give: f64) -> (f64, Vec<f64>) {
+        let mut step = Col::from_fn(vector.len(), |p| T::of(vector[p]));
+        self.factor
+            .solve_lower_triangular_in_place(step.as_mat_mut());
+        (0..vector.len()).for_each(|p| vector[p] = step[p].into());
+        let mut expected = Vec::new();
+        if let Some(active) = &mut self.active {
+            expected = active.steer(bounded, vector, self.factor.as_ref(), give);
+            (0..vector.len()).for_each(|p| step[p] = T::of(vector[p]));
+        }
+        let length = dot(vector, vector);
+        self.factor
+            .transpose()
+            .solve_upper_triangular_in_place(step.as_mat_mut());
+        (0..vector.len()).for_each(|p| vector[p] = step[p].into());
+        (length, expected)
+    }
+
     /// Sets `to` a Newton step beyond `from`, with the Jacobian at the walker's own place and the
     /// damping centred `drift` away from it. For a step from that place, returns the gain that the
     /// quadratic model expects.
     fn step(&mut self, walker: &Walker, drift: &[f64], from: &Trial<S, T>, to: &mut [f64]) -> f64 {
+        let mut gradient = vec![0.0; to.len()];
         self.objective
-            .pull_back(&self.at, &from.weighted, to, &mut self.scratch);
+            .pull_back(&mut self.state, &from.weighted, &mut gradient);
         for p in 0..to.len() {
-            let drag = walker.damping * (from.moved[p] - walker.moved[p] - drift[p]);
-            to[p] = to[p] * walker.width[p] + from.moved[p] + drag;
+            gradient[p] =
+                gradient[p] * walker.prior.width[p] + walker.prior.firmness(p) * from.moved[p];
+            to[p] = gradient[p] + self.damping * (from.moved[p] - walker.moved[p] - drift[p]);
         }
-        let mut step = Col::from_fn(to.len(), |p| T::of(to[p]));
-        self.factor
-            .solve_lower_triangular_in_place(step.as_mat_mut());
-        self.factor
-            .transpose()
-            .solve_upper_triangular_in_place(step.as_mat_mut());
-        let mut gain = 0.0;
-        for p in 0..to.len() {
-            let step: f64 = step[p].into();
-            gain += step * (to[p] + walker.damping * (step + 2.0 * drift[p]));
-            to[p] = from.moved[p] - step;
-        }
-        gain
+        let (length, expected) = self.solve(to, &from.bounded, 1.0);
+        let gain = 2.0 * dot(&gradient, to) - length + self.damping * dot(to, to);
+        (0..to.len()).for_each(|p| to[p] = from.moved[p] - to[p]);
+        gain + self.missed(&from.bounded) - self.missed(&expected)
     }
 
     /// Sets `best` to a step from `current`, corrected while that pays. Returns the gain that
@@ -270,16 +340,14 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
         let mut drift = vec![0.0; walker.moved.len()];
         // While the damping only falls, a small gain may be its doing and not the minimum's.
         let mut falling = 0;
-        let points = self.objective.metric.slots().len() as f64;
+        let points = self.objective.metric().slots().len() as f64;
         while losses.len() <= stop.steps {
             self.linearise(walker);
-            if walker.steps == 0 {
-                walker.damping = 1e-3 * self.stiffest();
-            }
+            let mut damping = walker.damping.unwrap_or_else(|| 1e-3 * self.stiffest());
             walker.steps += 1;
             for refusals in 0.. {
                 control.check()?;
-                if self.factorise(walker.damping) {
+                if self.factorise(walker, damping) {
                     let expected = self.propose(walker, &drift, &current, &mut best, &mut spare);
                     let gain = current.loss - best.loss;
                     if gain > 0.0 {
@@ -289,10 +357,10 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
                         } else {
                             0
                         };
-                        walker.damping *= factor;
+                        damping *= factor;
                         break;
                     }
-                    if refusals > 0 && expected < 1e-3 * stop.gain {
+                    if (refusals > 0 || damping == 0.0) && expected < 1e-3 * stop.gain {
                         return Ok(true);
                     }
                 }
@@ -300,19 +368,22 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
                     return Ok(false);
                 }
                 drift.fill(0.0);
-                walker.damping = f64::from(2 + refusals) * walker.damping + 0.1;
+                damping = f64::from(2 + refusals) * damping + 0.1;
             }
             std::mem::swap(&mut current, &mut best);
             for p in 0..drift.len() {
                 drift[p] = MOMENTUM * (current.moved[p] - walker.moved[p]);
             }
             walker.moved.copy_from_slice(&current.moved);
+            walker.damping = Some(damping);
             losses.push(current.loss);
+            // Undamped steps converge so fast that one small gain is the last.
+            let window = if damping == 0.0 { 1 } else { stop.window };
             let earlier = losses
                 .len()
-                .checked_sub(stop.window + 1)
+                .checked_sub(window + 1)
                 .map(|step| losses[step]);
-            let held_back = falling > stop.window && walker.damping > 0.3;
+            let held_back = falling > stop.window && damping > 0.3;
             // Where the model cannot describe the data, no one needs the last units of chi2.
             let enough = stop.gain * (0.1 * current.loss / points).max(1.0);
             if earlier.is_some_and(|loss| loss - current.loss < enough) && !held_back {
@@ -320,6 +391,32 @@ impl<'a, S: Simd, T: Real> Descent<'a, S, T> {
             }
         }
         Ok(false)
+    }
+
+    /// Meets the constraints by the moves that cost the least. Returns the misses that remain.
+    pub fn project(&mut self, walker: &mut Walker) -> Vec<f64> {
+        let (mut moved, mut kept, mut least) = (walker.moved.clone(), Vec::new(), f64::INFINITY);
+        for _ in 0..PROJECTIONS {
+            let Some(active) = &mut self.active else {
+                break;
+            };
+            let weights = walker.weights(&moved);
+            let values = active.values(&weights);
+            let misses = active.bounds.misses(&values);
+            let size = dot(&misses, &misses).sqrt();
+            if size < least || kept.is_empty() {
+                (least, kept) = (size, misses);
+                walker.moved.copy_from_slice(&moved);
+            }
+            if size <= EXACT || size > 100.0 * least || size.is_nan() {
+                break;
+            }
+            active.linearise(&weights, &walker.prior.width);
+            let mut step = vec![0.0; moved.len()];
+            self.solve(&mut step, &values, 1e-8);
+            (0..step.len()).for_each(|p| moved[p] -= step[p]);
+        }
+        kept
     }
 }
 

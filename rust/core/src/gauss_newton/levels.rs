@@ -1,12 +1,13 @@
 //! The course of one minimisation: on the binned data first, and on all the points at the end.
 
-use super::Trained;
 use super::binning::Binning;
+use super::bounds::Bounds;
 use super::descent::{Descent, Stop, Walker};
-use super::objective::Objective;
+use super::mapped::Mapped;
+use super::objective::LeastSquares;
+use super::pointwise::{Pointwise, Sums};
+use super::{Occam, Problem, Trained};
 use crate::data::{Covariance, Metric, Sampler};
-use crate::linalg::dot;
-use crate::network::Term;
 use crate::simd::Real;
 use crate::{Control, Result};
 use pulp::{Arch, Simd, WithSimd};
@@ -16,108 +17,122 @@ const GAIN_PER_PARAMETER: f64 = 0.006;
 /// Sources with less variance than this, in units of the uncorrelated one, steer a step little.
 const WEAK_SOURCE: f64 = 2.0;
 
-/// Hides the instruction set and the precision.
+/// What one replica is fitted to.
+pub struct Target<'a> {
+    pub values: &'a [f64],
+    pub central: &'a [f64],
+    /// Those of the data and those of the constraints.
+    pub offsets: [&'a [f64]; 2],
+}
+
+/// Hides the instruction set, the precision and the kind of measurement.
 pub trait Minimiser: Send + Sync {
-    fn train(
-        &self,
-        target: &[f64],
-        central: &[f64],
-        walker: &mut Walker,
-        control: &Control,
-    ) -> Result<Trained>;
+    fn train(&self, target: &Target, walker: &mut Walker, control: &Control) -> Result<Trained>;
+
+    fn occam(&self, central: &[f64], walker: &Walker) -> Occam;
 }
 
-struct Levels<S: Simd, T: Real> {
-    full: Objective<S, T>,
-    binned: Option<(Binning, Objective<S, T>)>,
+struct Levels<S: Simd, T: Real, L> {
+    full: L,
+    binned: Option<(Binning, Pointwise<S, T>)>,
+    bounds: Option<Bounds<S>>,
 }
 
-impl<S: Simd, T: Real> Minimiser for Levels<S, T> {
-    fn train(
-        &self,
-        target: &[f64],
-        central: &[f64],
-        walker: &mut Walker,
-        control: &Control,
-    ) -> Result<Trained> {
+impl<S: Simd, T: Real, L: LeastSquares<S, T>> Minimiser for Levels<S, T, L> {
+    fn train(&self, target: &Target, walker: &mut Walker, control: &Control) -> Result<Trained> {
         // Precise data, which need double precision, also make longer valleys.
         let steps = if T::DOUBLE { 3000 } else { 400 };
-        let gain = GAIN_PER_PARAMETER * self.full.parameters() as f64;
-        let mut stop = Stop {
+        let gain = GAIN_PER_PARAMETER * self.full.weights() as f64;
+        let stop = |factor: f64, window| Stop {
             steps,
-            gain,
-            window: 5,
+            gain: factor * gain,
+            window,
         };
-        let mut full = Descent::new(&self.full);
-        full.aim_at(target);
+        let mut full = Descent::new(&self.full, self.bounds.as_ref(), target.offsets);
+        full.aim_at(target.values);
         if let Some((binning, objective)) = &self.binned {
-            let mut binned = Descent::new(objective);
-            let mut averages = binning.average(target);
+            let mut binned = Descent::new(objective, self.bounds.as_ref(), target.offsets);
+            let mut averages = binning.average(target.values);
             binned.aim_at(&averages);
-            binned.minimise(
-                walker,
-                &Stop {
-                    gain: 40.0 * gain,
-                    window: 4,
-                    steps,
-                },
-                control,
-            )?;
+            binned.minimise(walker, &stop(40.0, 4), control)?;
             // A bin's prediction is not quite the average of its points' predictions.
-            let (found, exact) = (
-                binned.residuals(walker),
-                binning.average(&full.residuals(walker)),
-            );
+            let found = binned.residuals(walker);
+            let exact = binning.average(&full.residuals(walker));
             (0..averages.len()).for_each(|bin| averages[bin] += found[bin] - exact[bin]);
             binned.aim_at(&averages);
-            binned.minimise(
-                walker,
-                &Stop {
-                    gain: 3.0 * gain,
-                    window: 4,
-                    steps,
-                },
-                control,
-            )?;
-            stop.window = 2;
+            binned.minimise(walker, &stop(3.0, 4), control)?;
         }
-        let converged = full.minimise(walker, &stop, control)?;
+        let window = if self.binned.is_some() { 2 } else { 5 };
+        let converged = full.minimise(walker, &stop(1.0, window), control)?;
+        let misses = full.project(walker);
         let chi2 = full.chi2(walker);
-        full.aim_at(central);
+        full.aim_at(target.central);
         Ok(Trained {
             weights: walker.weights(&walker.moved),
             chi2,
             central_chi2: full.chi2(walker),
-            penalty: dot(&walker.moved, &walker.moved),
+            penalty: walker.penalty(&walker.moved),
+            misses,
             steps: walker.steps,
             converged,
             attempts: 1,
         })
     }
+
+    fn occam(&self, central: &[f64], walker: &Walker) -> Occam {
+        let mut descent = Descent::new(&self.full, self.bounds.as_ref(), [&[]; 2]);
+        descent.aim_at(central);
+        descent.occam(walker)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// From a random start, with many steps.
+    Search,
+    /// A few steps from near the minimum, or the evidence. Both need the small eigenvalues of
+    /// the curvature, which single precision does not hold.
+    Finish,
 }
 
 struct Setup<'a> {
-    terms: &'a [Term],
-    covariance: &'a Covariance,
+    problem: &'a Problem,
+    sums: Option<Sums>,
     binned: Option<(Binning, Covariance)>,
+    purpose: Purpose,
     double: bool,
     control: &'a Control,
 }
 
 impl Setup<'_> {
     fn levels<S: Simd, T: Real>(self, simd: S) -> Result<Box<dyn Minimiser>> {
-        let full = Objective::new(
-            simd,
-            Metric::new(simd, self.covariance, WEAK_SOURCE, 0.0, self.control)?,
-            self.terms,
-        );
+        let (problem, control) = (self.problem, self.control);
+        let weak = if self.purpose == Purpose::Search {
+            WEAK_SOURCE
+        } else {
+            0.1
+        };
+        let metric = Metric::<S, T>::new(simd, &problem.covariance, weak, 0.0, control)?;
+        let bounds = (problem.constraints.as_ref()).map(|c| Bounds::new(simd, c, control));
+        let bounds = bounds.transpose()?;
+        let Some(sums) = &self.sums else {
+            let full = Mapped::new(simd, metric, problem.theory.clone());
+            return Ok(Box::new(Levels::<S, T, _> {
+                full,
+                binned: None,
+                bounds,
+            }));
+        };
         let binned = self.binned.map(|(binning, covariance)| {
-            let terms: Vec<Term> = self.terms.iter().map(|term| binning.term(term)).collect();
-            let metric = Metric::new(simd, &covariance, 0.0, WEAK_SOURCE / 2.0, self.control);
-            metric.map(|metric| (binning, Objective::new(simd, metric, &terms)))
+            let metric = Metric::new(simd, &covariance, 0.0, WEAK_SOURCE / 2.0, control)?;
+            let objective = Pointwise::binned(simd, metric, &problem.theory, sums, &binning);
+            Ok((binning, objective))
         });
-        let binned = binned.transpose()?;
-        Ok(Box::new(Levels::<S, T> { full, binned }))
+        Ok(Box::new(Levels {
+            full: Pointwise::new(simd, metric, &problem.theory, sums),
+            binned: binned.transpose()?,
+            bounds,
+        }))
     }
 }
 
@@ -133,41 +148,57 @@ impl WithSimd for Setup<'_> {
     }
 }
 
+fn binned(
+    sampler: &Sampler,
+    problem: &Problem,
+    sums: &Sums,
+    control: &Control,
+) -> Option<(Binning, Covariance)> {
+    let (errors, values) = (sampler.errors(), sampler.values());
+    let bins = (5 * problem.theory.weights() / 2)
+        .max(128)
+        .next_multiple_of(64);
+    let worthwhile = |bins: usize| 2 * bins <= values.len();
+    let binning = (worthwhile(bins) && errors.own_errors().iter().all(|&error| error > 0.0))
+        .then(|| {
+            Binning::new(
+                errors,
+                sums.coordinates(&problem.theory).view(),
+                values,
+                bins,
+            )
+        })
+        .filter(|binning| worthwhile(binning.bins()))?;
+    let mut binned = Covariance::new(&binning.errors(errors), control).ok()?;
+    if let Some(hold) = &problem.covariance.hold {
+        binned = binned
+            .holding_size(&binning.average(&hold.along), hold.precision)
+            .ok()?;
+    }
+    Some((binning, binned))
+}
+
+/// `exact` asks for double precision, as a map that takes differences needs.
 pub fn build(
     arch: Arch,
     sampler: &Sampler,
-    covariance: &Covariance,
-    terms: &[Term],
-    parameters: usize,
+    problem: &Problem,
+    purpose: Purpose,
+    exact: bool,
     control: &Control,
 ) -> Result<Box<dyn Minimiser>> {
-    let (errors, values) = (sampler.errors(), sampler.values());
-    let bins = (5 * parameters / 2).max(128).next_multiple_of(64);
-    let worthwhile = |bins: usize| 2 * bins <= values.len();
-    let binned = (worthwhile(bins) && errors.own_errors().iter().all(|&error| error > 0.0))
-        .then(|| Binning::new(errors, terms, values, bins))
-        .filter(|binning| worthwhile(binning.bins()))
-        .and_then(|binning| {
-            let mut binned = Covariance::new(&binning.errors(errors), control).ok()?;
-            if let Some(hold) = &covariance.hold {
-                binned = binned
-                    .holding_size(&binning.average(&hold.along), hold.plain)
-                    .ok()?;
-            }
-            Some((binning, binned))
-        });
+    let (covariance, sums) = (&problem.covariance, Sums::of(&problem.theory));
+    let searching = sums.as_ref().filter(|_| purpose == Purpose::Search);
     // Single precision holds the curvature while its entries stay under about 1e8.
-    let stiffness: f64 = values
-        .iter()
-        .zip(covariance.scale())
-        .map(|(v, s)| (v / s).powi(2))
-        .sum();
-    let double = stiffness > 1e7 || covariance.dynamic_range() > 1e3;
+    let scaled = sampler.values().iter().zip(covariance.scale());
+    let stiffness: f64 = scaled.map(|(value, scale)| (value / scale).powi(2)).sum();
+    let stiff = stiffness > 1e7 || covariance.dynamic_range() > 1e3;
     arch.dispatch(Setup {
-        terms,
-        covariance,
-        binned,
-        double,
+        problem,
+        binned: searching.and_then(|sums| binned(sampler, problem, sums, control)),
+        sums,
+        purpose,
+        double: exact || stiff || purpose != Purpose::Search,
         control,
     })
 }

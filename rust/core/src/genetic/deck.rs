@@ -2,7 +2,7 @@
 
 use super::{Learner, Problem};
 use crate::linalg::dot;
-use crate::network::{Frontier, evaluate};
+use crate::network::evaluate;
 use crate::random::Stream;
 use crate::{Control, Result};
 use ndarray::{Array2, ArrayView2};
@@ -61,25 +61,20 @@ pub fn experiment_errors(
         let member = Array2::from_shape_fn((1, term.network.parameters()), |_| {
             weights.next().unwrap_or(0.0)
         });
-        let frontier = Frontier {
-            planes: Array2::zeros((0, term.network.features() + 2)),
-        };
         let mut values = Array2::zeros((1, residuals.len()));
-        let (features, factors) = (term.features.view(), &term.coefficients);
+        let (member, features) = (member.view(), term.features.view());
         evaluate(
             Arch::new(),
             &term.network,
-            &frontier,
-            member.view(),
+            &[],
+            member,
             features,
-            factors,
             values.view_mut(),
             control,
         )?;
-        residuals
-            .iter_mut()
-            .zip(values)
-            .for_each(|(residual, value)| *residual += value);
+        for (point, value) in values.into_iter().enumerate() {
+            residuals[point] += term.coefficients[point] * value;
+        }
     }
     let mut parts = vec![Vec::new(); problem.experiments.len()];
     for (point, &experiment) in problem.sampler.experiment().iter().enumerate() {

@@ -21,13 +21,22 @@ pub struct Expression {
     pub length: usize,
     /// One more than the highest variable in it.
     pub variables: usize,
+    /// The lowest one.
+    pub lowest: usize,
     /// Whether it is linear in the variables, apart from a constant.
     pub affine: bool,
 }
 
 impl Expression {
     fn new(kind: Kind, length: usize, variables: usize, affine: bool) -> Self {
+        let lowest = match &kind {
+            Kind::Constant(_) => usize::MAX,
+            Kind::Variables(indices) => indices.iter().copied().min().unwrap_or(usize::MAX),
+            Kind::Call(_, operand) | Kind::Linear(_, operand) => operand.lowest,
+            Kind::Binary(_, left, right) => left.lowest.min(right.lowest),
+        };
         let expression = Self {
+            lowest,
             kind: Arc::new(kind),
             length,
             variables,

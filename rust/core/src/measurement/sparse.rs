@@ -46,13 +46,25 @@ impl Sparse {
     pub fn times<const L: usize>(&self, vectors: &[[f64; L]]) -> Vec<[f64; L]> {
         let mut product = vec![[0.0; L]; self.rows()];
         for (row, total) in product.iter_mut().enumerate() {
-            let mut sum = [0.0; L];
-            for (column, weight) in self.row(row) {
-                for lane in 0..L {
-                    sum[lane] += weight * vectors[column][lane];
+            // Several sums hide the latency of each other's additions.
+            let mut sums = [[0.0; L]; 4];
+            let (columns, last_columns) = self.columns[self.span(row)].as_chunks::<4>();
+            let (weights, last_weights) = self.values[self.span(row)].as_chunks::<4>();
+            for (columns, weights) in columns.iter().zip(weights) {
+                for k in 0..4 {
+                    for lane in 0..L {
+                        sums[k][lane] += weights[k] * vectors[columns[k]][lane];
+                    }
                 }
             }
-            *total = sum;
+            for lane in 0..L {
+                total[lane] = (sums[0][lane] + sums[1][lane]) + (sums[2][lane] + sums[3][lane]);
+            }
+            for (&column, weight) in last_columns.iter().zip(last_weights) {
+                for lane in 0..L {
+                    total[lane] += weight * vectors[column][lane];
+                }
+            }
         }
         product
     }

@@ -1,8 +1,10 @@
 //! Feed-forward networks of any depth and width, with one output.
 
 mod evaluate;
+mod units;
 
-pub use evaluate::{Frontier, evaluate};
+pub use evaluate::evaluate;
+pub use units::Units;
 
 use crate::error::require;
 use crate::simd::{Real, Wide};
@@ -108,13 +110,15 @@ impl Layer {
     }
 }
 
-/// The nodes are numbered in order: the features, the hidden units, the output.
+/// The nodes are numbered in order: the features, the hidden units, any skips, the output.
 #[derive(Clone, Debug)]
 pub struct Network {
     pub layers: Vec<Layer>,
     pub activation: Activation,
     /// The activation of the output.
     pub link: Activation,
+    /// Further inputs, which pass the hidden layers by.
+    pub skips: usize,
 }
 
 impl Network {
@@ -148,7 +152,30 @@ impl Network {
             layers,
             activation,
             link,
+            skips: 0,
         })
+    }
+
+    /// With more inputs, whose weights stand just before the output's bias.
+    pub fn with_skips(mut self, count: usize) -> Self {
+        let last = self.layers.len() - 1;
+        self.layers[last].fan_in += count;
+        // With no hidden layer to pass, they are features like the others.
+        self.skips += if last == 0 { 0 } else { count };
+        self
+    }
+
+    /// The features and the skips.
+    pub fn inputs(&self) -> usize {
+        self.features() + self.skips
+    }
+
+    /// Puts the inputs in their places among the nodes.
+    #[inline(always)]
+    pub fn place<V: Copy>(&self, inputs: &[V], nodes: &mut [V]) {
+        let (features, skips) = inputs.split_at(self.features());
+        nodes[..features.len()].copy_from_slice(features);
+        nodes[self.nodes() - 1 - skips.len()..][..skips.len()].copy_from_slice(skips);
     }
 
     #[inline(always)]

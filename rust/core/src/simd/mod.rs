@@ -266,6 +266,16 @@ macro_rules! operator {
     )*};
 }
 
+impl<S: Simd, const N: usize> Wide<S, f64, N> {
+    #[inline(always)]
+    pub fn sqrt(mut self) -> Self {
+        for i in 0..N {
+            self.registers[i] = self.simd.sqrt_f64s(self.registers[i]);
+        }
+        self
+    }
+}
+
 operator!(Add add, Sub sub, Mul mul, Div div);
 
 impl<S: Simd, T: Real, const N: usize> Neg for Wide<S, T, N> {

@@ -1,0 +1,163 @@
+"""How errors scale with the values.
+
+An error that was worked out from the measured value carries that point's noise. A fit that took it
+as it stands would come out low, by a number of sigmas that grows with the points (D'Agostini's
+bias). So each error has a power p, and with `g = ln(value / t0)` a fit uses `error * exp(-p g)`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from replicafit.data.contents import Contents, DenseBlock
+from replicafit.support.typing import Floats, Integers
+
+# The prior on p: masses at 0, 1/2 and 1 for honest errors, counts and percentages. The rest is flat.
+POWERS = np.linspace(0, 1, 101)
+PRIOR = np.full(101, 0.2 / 101) + np.bincount([0, 50, 100], [0.5, 0.15, 0.15])
+MOST_POINTS, COMMON_MODES = 4000, 8
+SHOWN_POWER, SHOWN_ERRORS = 0.25, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The power of each error that is not declared to be multiplicative."""
+
+    uncorrelated: Floats
+    """For each point."""
+    sources: Floats
+    """(experiments, sources)"""
+    dense: Floats
+    """For each matrix, that of the points' own variances and that of the rest."""
+
+    def describe(self, contents: Contents) -> str:
+        found = []
+        for index, experiment in enumerate(contents.experiments):
+            own = self.uncorrelated[contents.experiment_index == index].mean()
+            powers = zip(
+                ("the uncorrelated errors", *contents.sources),
+                (own, *self.sources[index]),
+                strict=True,
+            )
+            where = f" of {experiment}" if len(contents.experiments) > 1 else ""
+            found += [(power, name + where) for name, power in powers]
+        for own, common in self.dense:
+            found += [(own, "a matrix's diagonal"), (common, "a matrix's common errors")]
+        names = [f"{name} ({power:.1f})" for power, name in found if power > SHOWN_POWER]
+        more = f" and {len(names) - SHOWN_ERRORS} more" if len(names) > SHOWN_ERRORS else ""
+        return bool(names) * (
+            "These errors go as a power of the measured values, and so were scaled with the fit: "
+            f"{', '.join(names[:SHOWN_ERRORS])}{more}."
+        )
+
+
+def ranks(values: Floats) -> Floats:
+    """From -1 to 1, and equal for equal values."""
+    ordered = np.sort(values)
+    middle = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
+    return middle / len(values) - 1
+
+
+def _smooth(contents: Contents, t0: Floats, at: Integers) -> Floats:
+    """Functions that know nothing of the noise, as columns. There are fewer for few points."""
+    size = np.log(np.maximum(np.abs(t0[at]), contents.own_errors[at] / 1e3 + 1e-300))
+    places = [ranks(np.nan_to_num(v[at])) for v in contents.measurement.inputs.values()]
+    columns = [np.ones(len(at)), size - size.mean(), *(r**k for k in (1, 2, 3) for r in places)]
+    return np.column_stack(columns[: max(len(at) // 3, 1)])
+
+
+def _unexplained(smooth: Floats, values: Floats) -> Floats:
+    return values - smooth @ np.linalg.lstsq(smooth, values, rcond=1e-9)[0]
+
+
+def noise_logs(contents: Contents, t0: Floats) -> Floats:
+    """g for each point, with the value and t0 kept above half a typical error."""
+    logs = np.zeros(len(t0))
+    for at in _experiments(contents):
+        errors = np.log(contents.own_errors[at] + 1e-300)
+        typical = errors - _unexplained(_smooth(contents, t0, at), errors)
+        # Where an error is far below its neighbours', its value is too, or it is just precise.
+        floor = np.exp(np.minimum(typical, errors + 2)) / 2
+        sign = np.where(t0[at] < 0, -1, 1)
+        logs[at] = np.log(
+            np.maximum(sign * contents.values[at], floor) / np.maximum(sign * t0[at], floor)
+        )
+    return logs
+
+
+def _experiments(contents: Contents) -> Iterator[Integers]:
+    order = np.argsort(contents.experiment_index, kind="stable")
+    yield from np.split(order, np.cumsum(np.bincount(contents.experiment_index))[:-1])
+
+
+def _powers(sizes: Floats, logs: Floats, smooth: Floats) -> Floats:
+    """For each column, the posterior mean of p in `ln size = p g + smooth functions + scatter`."""
+    powers, used = np.zeros(sizes.shape[1]), sizes != 0
+    groups: dict[bytes, list[int]] = {}
+    for column, pattern in enumerate(np.packbits(used, axis=0).T):
+        groups.setdefault(pattern.tobytes(), []).append(column)
+    for columns in groups.values():
+        rows = np.flatnonzero(used[:, columns[0]])
+        if len(rows) < 2:
+            continue
+        known = smooth[rows, : max(len(rows) // 3, 1)]
+        both = np.column_stack([logs[rows], np.log(np.abs(sizes[np.ix_(rows, columns)]))])
+        g, *errors = _unexplained(known, both).T
+        for column, error in zip(columns, errors, strict=True):
+            squares = error @ error - 2 * POWERS * (error @ g) + POWERS**2 * (g @ g)
+            # With the scatter's size integrated out.
+            likelihood = (known.shape[1] - len(rows)) / 2 * np.log(squares.clip(1e-14 * len(rows)))
+            posterior = PRIOR * np.exp(likelihood - likelihood.max())
+            powers[column] = round(POWERS @ posterior / posterior.sum(), 3)
+    return powers
+
+
+def split(block: DenseBlock, uncorrelated: Floats) -> tuple[Floats, Floats]:
+    """A matrix with its points' other errors, and the variances that can be taken out of it as
+    their own: in proportion to those that remain when all the other points are known."""
+    from scipy.linalg import lapack
+
+    whole = block.matrix + np.diag(uncorrelated[block.points] ** 2)
+    scale = np.sqrt(np.diag(whole))
+    inverse = np.tril(
+        lapack.dpotri(lapack.dpotrf(whole / np.outer(scale, scale), lower=1)[0], lower=1)[0]
+    )
+    inverse += np.tril(inverse, -1).T
+    own = 1 / np.diag(inverse)
+    # By power iteration, the largest share of them that leaves the rest a covariance.
+    vector = np.cos(np.arange(len(own)) ** 2.0)
+    for _ in range(60):
+        vector = own * (inverse @ (vector / np.linalg.norm(vector)))
+    return whole, own * scale**2 / (1.001 * max(np.linalg.norm(vector), 1.0))
+
+
+def _dense_powers(contents: Contents, block: DenseBlock, t0: Floats, logs: Floats) -> list[float]:
+    whole, own = split(block, contents.uncorrelated)
+    common, at = whole - np.diag(own), block.points
+    sizes = np.sqrt(np.diag(common))
+    smooth = _smooth(contents, t0, at)
+    # Points under different normalisations differ in their correlations, whatever their values.
+    modes = np.cos(
+        np.outer(np.arange(len(at)), 1 + np.arange(min(COMMON_MODES, len(at) // 6))) ** 1.5
+    )
+    for _ in range(4):
+        modes = np.linalg.qr(common @ (modes / sizes[:, None]) / sizes[:, None])[0]
+    off_diagonal = np.sqrt(np.sum((whole - np.diag(np.diag(whole))) ** 2 / np.diag(whole), axis=1))
+    return [
+        _powers(np.sqrt(own)[:, None], logs[at], smooth)[0],
+        _powers(off_diagonal[:, None], logs[at], np.column_stack([smooth, modes]))[0],
+    ]
+
+
+def estimate(contents: Contents, t0: Floats) -> Scaling:
+    """By experiment, and whatever the order of the points. A declared power is kept."""
+    logs, additive = noise_logs(contents, t0), np.flatnonzero(~contents.multiplicative)
+    own, sources = np.zeros(len(t0)), np.zeros((len(contents.experiments), len(contents.sources)))
+    for index, points in enumerate(_experiments(contents)):
+        at = points[np.argsort(t0[points], kind="stable")[:: 1 + len(points) // MOST_POINTS]]
+        sizes = np.column_stack([contents.uncorrelated[at], contents.sizes[np.ix_(at, additive)]])
+        own[points], *sources[index, additive] = _powers(sizes, logs[at], _smooth(contents, t0, at))
+    dense = [_dense_powers(contents, block, t0, logs) for block in contents.dense]
+    declared = np.where(np.isnan(contents.power), own, contents.power)
+    return Scaling(declared, sources, np.reshape(dense, (-1, 2)))

@@ -1,0 +1,117 @@
+"""What the data say of each function before any fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from replicafit.data.scaling import ranks
+from replicafit.model.forms import Feature, Form
+from replicafit.support.errors import DataError
+from replicafit.support.typing import Flags, Floats, Integers
+from replicafit.training.linear import Linearised
+from replicafit.training.problem import Problem
+
+# A point whose error is this many times all that the values do says nothing of their scales.
+USELESS = 30
+# The share of a datum above which it measures a function alone.
+ALONE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """Of a function without its prefactor."""
+
+    values: Floats
+    errors: Floats
+    nodes: Integers
+    """Where those were measured, if the data measure the function alone anywhere."""
+    size: float
+    everywhere: Floats
+    """At each node, a value to start from, and its error."""
+
+
+def useful(problem: Problem) -> Flags:
+    values, own = problem.data.values, problem.own
+    reach = abs((values - 2 * own).max() - (values + 2 * own).min())
+    return own <= USELESS * (reach + np.median(own))
+
+
+def bare(problem: Problem, outputs: list[Floats]) -> Linearised:
+    """With these values of the functions, apart from their prefactors."""
+    form = Form(features=tuple(Feature(input=name) for name in problem.coverage))
+    return Linearised(problem, [form] * len(outputs), outputs, problem.start)
+
+
+def response(problem: Problem, function: int, slopes: csr_array, sizes: Floats) -> Floats:
+    """How far each row moves when a function changes by `sizes`, slowly over the inputs."""
+    squares = (slopes @ sizes) ** 2
+    for name, values in problem.points[function].items():
+        covered = problem.coverage[name]
+        place = 3 * np.tanh((values - covered.mean()) / (3 * np.ptp(covered) or 1.0))
+        squares += (slopes @ (sizes * place)) ** 2 + (slopes @ (sizes * place**2)) ** 2
+    return np.sqrt(squares)
+
+
+def _spread_out(problem: Problem, function: int, nodes: Integers, values: Floats) -> Floats:
+    """Each node takes the nearest of these values."""
+    from scipy.spatial import KDTree
+
+    places = np.column_stack([ranks(v) for v in problem.points[function].values()])
+    return values[:, KDTree(places[nodes]).query(places)[1]]
+
+
+def _constant(problem: Problem, outputs: list[Floats], function: int) -> float:
+    """For a function that only formulas hold: the constant that suits the data best."""
+    sizes = np.geomspace(1e-12, 1e12, 49)
+    tried, misses = np.r_[sizes[np.argsort(np.abs(np.log(sizes)))], -sizes], []
+    for value in tried:
+        at = [0 * z + value if index == function else z for index, z in enumerate(outputs)]
+        pulls = bare(problem, at).misses[: len(problem.data)] / problem.own
+        misses.append(np.sum(np.log1p(np.nan_to_num(pulls, nan=1e150).clip(-1e150, 1e150) ** 2)))
+    return float(tried[np.argmin(np.round(misses, 6))])
+
+
+def guesses(problem: Problem) -> list[Guess]:
+    count, sizes = len(problem.data), [len(next(iter(p.values()))) for p in problem.points]
+    first, second = (
+        bare(problem, [np.full(size, base ** (1 + index / 7)) for index, size in enumerate(sizes)])
+        for base in (1.1, 2.3)
+    )
+    slopes = [matrix[:count] for matrix in first.slopes]
+    sums, spans = np.array([[m.sum(1), abs(m).sum(1)] for m in slopes]).transpose(1, 0, 2)
+    changes = sum(abs(a - b[:count]).sum(1) for a, b in zip(slopes, second.slopes, strict=True))
+    linear = (changes <= 1e-9 * spans.sum(0)) & useful(problem)
+    own = problem.data.values - first.predictions[:count]
+    own += sum(matrix @ z for matrix, z in zip(slopes, first.outputs, strict=True))
+    found: list[Guess | None] = []
+    for index, (name, matrix) in enumerate(zip(problem.settings.model, slopes, strict=True)):
+        if not (spans[index] != 0).any():
+            raise DataError(f"no point measures {name}: its coefficients or its prefactor are zero")
+        moved = response(problem, index, matrix, np.ones(sizes[index]))
+        rows = np.flatnonzero(linear & (moved > 0))
+        if not len(rows):
+            found.append(None)
+            continue
+        strong = rows[moved[rows] >= 0.3 * np.quantile(moved[rows], 0.9)]
+        size = float(np.sqrt(np.mean((np.hypot(own, problem.own)[strong] / moved[strong]) ** 2)))
+        alone = rows[np.abs(sums[index, rows]) > ALONE * spans[:, rows].sum(0)]
+        nodes = np.asarray(abs(matrix[alone]).argmax(1)).ravel() if len(alone) else alone
+        values = own[alone] / sums[index, alone]
+        errors = problem.data.errors[alone] / np.abs(sums[index, alone])
+        everywhere = np.full((2, sizes[index]), size) * [[1 + index / 7], [1]]
+        if len(alone):
+            everywhere = _spread_out(problem, index, nodes, np.array([values, errors]))
+            single = np.diff(matrix.indptr)[alone] == 1
+            everywhere[:, nodes[single]] = values[single], errors[single]
+        found.append(Guess(values, errors, nodes, size, everywhere))
+    outputs = [
+        z if guess is None else guess.everywhere[0]
+        for z, guess in zip(first.outputs, found, strict=True)
+    ]
+    for index in [index for index, guess in enumerate(found) if guess is None]:
+        value, none = _constant(problem, outputs, index), np.empty(0)
+        outputs[index] = np.full(sizes[index], value)
+        everywhere = np.array([outputs[index], np.abs(outputs[index]) / 10])
+        found[index] = Guess(none, none, none.astype(np.int64), abs(value), everywhere)
+    return [guess for guess in found if guess is not None]

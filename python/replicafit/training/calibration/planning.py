@@ -1,0 +1,186 @@
+"""From data and settings, through the search, to a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from replicafit import _core
+from replicafit.data import Dataset
+from replicafit.data.error_model import ErrorModel
+from replicafit.data.scaling import estimate
+from replicafit.measurement import Measurement, maps
+from replicafit.members.measuring import Measuring
+from replicafit.members.networks import Networks
+from replicafit.model.forms import NetworksSpec
+from replicafit.model.plan import FitSettings, Plan
+from replicafit.support.linalg import one_blas_thread
+from replicafit.support.typing import Floats, Integers
+from replicafit.training.calibration import findings, mixture
+from replicafit.training.calibration.guesses import bare, guesses, response
+from replicafit.training.calibration.outlines import Options, check_defined
+from replicafit.training.calibration.search import Search
+from replicafit.training.calibration.trials import Tried
+from replicafit.training.linear import Linearised, linked
+from replicafit.training.problem import Problem
+from replicafit.training.records import basis_of
+from replicafit.training.replicas import Trainer
+
+# Bins are integrated to this fraction of their errors, for a few members that stand for the rest.
+QUADRATURE, SCOUTS = 0.002, 16
+# A flat parameter moves in steps of so many of the sigmas that it would have alone.
+FLAT_STEP = 30.0
+
+Tick = Callable[[], object]
+
+
+def _diagonal(data: Dataset) -> ErrorModel:
+    """For a first fit: each point's total error, which no noise can drag down."""
+    none = {"sources": (), "sizes": np.zeros((len(data), 0)), "dense": ()}
+    return ErrorModel(replace(data.contents, uncorrelated=data.errors, **none))  # type: ignore[arg-type]
+
+
+def _first_problem(data: Dataset, settings: FitSettings) -> Problem:
+    bounds = sum(len(constraint.lower) for constraint in settings.constraints)
+    # Few bins are likely to be wide.
+    level = 0 if len(data) > 1000 else 1 if len(data) > 100 or len(data.bins) > 1 else 2
+    bound_level = 7 if all(len(c.measurement.bins) < 2 for c in settings.constraints) else 4
+    steps = np.array([p.width or abs(p.value) or 1.0 for p in settings.parameters.values()])
+    levels = np.full(len(data), level), np.full(bounds, bound_level)
+    return Problem(data, settings, _diagonal(data), *levels, np.ones(bounds), steps)
+
+
+def _with_scales(problem: Problem, linear: Linearised, sizes: list[float]) -> Problem:
+    """With the constraints' softness and the flat parameters' steps, from a guess or a fit."""
+    data, small = problem.data, linear.problem
+    sensitivity = np.linalg.norm(linear.by_parameter[:, : len(small.data)], axis=1)
+    steps = np.where(problem.flat & (sensitivity > 0), FLAT_STEP / sensitivity.clip(1e-300), problem.steps)
+    if not problem.bounds:
+        return replace(problem, steps=steps)
+    values = [
+        linked(form.link, outputs)[0] * form.factors(features)
+        for form, outputs, features in zip(
+            linear.forms, linear.outputs, linear.features, strict=True
+        )
+    ]
+    slopes = bare(small, values).slopes
+    reach = sum(
+        response(
+            small, index, slopes[index][len(small.data) :], np.hypot(values[index], 0.03 * size)
+        )
+        for index, size in enumerate(sizes)
+    )
+    reach += np.abs(linear.parameter_slopes[len(small.data) :]) @ steps
+    fraction = np.clip(0.3 / (np.linalg.norm(data.values / problem.own) + 1), 1e-5, 3e-3)
+    return replace(problem, steps=steps, softness=fraction * np.where(reach > 0, reach, 1.0))
+
+
+def _measuring(basis: Networks) -> Measuring:
+    return Measuring(basis, None, {name: name for name in basis.functions}, quiet=True)
+
+
+def _refined(problem: Problem, basis: Networks) -> Problem:
+    """With bins that are fine enough for these members."""
+
+    def levels(measurement: Measurement, first: Integers, allowed: Floats) -> Integers:
+        return maps.refined(
+            measurement, first, _measuring(basis).values, lambda at, *_: allowed[at]
+        )
+
+    if problem.data.bins:
+        problem = replace(
+            problem,
+            levels=levels(problem.data.measurement, problem.levels, QUADRATURE * problem.own),
+        )
+    if problem.bounds and problem.bounds.bins:
+        lower, upper = problem.ends
+        allowed = problem.softness * np.where(lower == upper, _core.ALLOWED_MISS / 10, 1e-2)
+        problem = replace(
+            problem, bound_levels=levels(problem.bounds, problem.bound_levels, allowed)
+        )
+    return problem
+
+
+def _alone(problem: Problem, best: Tried) -> Networks:
+    spec = NetworksSpec(
+        inputs=tuple(problem.coverage),
+        parameters=problem.parameters,
+        functions=problem.functions,
+        models=(best.member.forms,),
+    )
+    basis = Networks.alike(spec, tuple(row[None] for row in best.member.weights))
+    return replace(basis, values=best.member.parameters[None].copy())
+
+
+def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
+    """With what a fit says: t0, how the errors scale, and how fine the bins must be."""
+    basis = _alone(problem, best)
+    scaled = _with_scales(problem, best.member.about(problem.small), sizes)
+    refined = _refined(scaled, basis)
+    t0 = _measuring(basis).finite_values(problem.data.measurement, refined.levels)[0]
+    return refined.with_errors(
+        ErrorModel(problem.data.contents, t0, estimate(problem.data.contents, t0))
+    )
+
+
+def _fields(
+    data: Dataset, settings: FitSettings, threads: int | None, tick: Tick
+) -> tuple[Search, Problem, list[Tried]]:
+    """A field in each promising outline, and the problem as the best of them leaves it."""
+    ErrorModel(data.contents).covariance()  # A singular one is refused before any training.
+    problem = _first_problem(data, settings)
+    check_defined(problem)
+    first = guesses(problem.small)
+    sizes = [guess.size for guess in first]
+    if settings.parameters or settings.constraints:
+        problem = _with_scales(
+            problem, bare(problem.small, [g.everywhere[0] for g in first]), sizes
+        )
+    search = Search(problem.small, Options(problem.small, first), threads, tick)
+    found = search.outlines()
+    for _ in range(2):
+        findings.check_constraints(problem, found)
+        before, problem = problem, _after(problem, found[0], sizes)
+        search = replace(search, problem=problem.small)
+        same = (
+            before.plain and not data.correlated and np.allclose(problem.own, before.own, 0.05, 0)
+        )
+        if same or (before.errors.t0 is not None):
+            break
+        found = search.again(found)
+    return search, problem, found
+
+
+def survey(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
+    """A plan with t0, the errors' scaling and the markers, for a method with models of its own."""
+    with one_blas_thread(), np.errstate(all="ignore"):
+        _, problem, found = _fields(data, settings, threads, lambda: None)
+        return mixture.plan(problem, found[:1])
+
+
+def _scouts(plan: Plan, problem: Problem, threads: int | None) -> Networks:
+    """A few members, with random numbers of their own."""
+    seeds = {"seed": 0, "training_seed": 0, "fluctuate": True}
+    plan, records = replace(plan, settings=plan.settings.model_copy(update=seeds)), []
+    Trainer(plan, problem)(list(range(SCOUTS)), threads, records.extend)
+    return basis_of(plan, sorted(records, key=lambda record: record["number"]))
+
+
+def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: Tick) -> Plan:
+    with one_blas_thread(), np.errstate(all="ignore"):
+        search, problem, found = _fields(data, settings, threads, tick)
+        found = search.models(found)
+        findings.check_constraints(problem, found)
+        problem = _after(problem, found[0], [guess.size for guess in search.options.guesses])
+        plan, notes = mixture.plan(problem, found), findings.degeneracies(problem, found[0])
+        if data.bins or data.measurement.formulas or settings.constraints:
+            scouts = _scouts(plan, problem, threads)
+            problem = _refined(problem, scouts)
+            notes += findings.divisors(problem, _measuring(scouts))
+        if settings.constraints:
+            free = settings.model_copy(update={"constraints": ()})
+            _, _, (best, *_) = _fields(data, free, threads, tick)
+            notes += findings.tensions(problem, best)
+        return mixture.finished(plan, problem, notes)

@@ -1,0 +1,188 @@
+"""Data, their errors and the constraints, as maps from the functions' values at nodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from replicafit import _core
+from replicafit.data import Dataset
+from replicafit.data.error_model import ErrorModel, SizeConstraint
+from replicafit.measurement import Measurement, formulas, maps
+from replicafit.measurement.maps import Map, Nodes, Points
+from replicafit.model.forms import Function
+from replicafit.model.plan import FitSettings
+from replicafit.support.typing import Flags, Floats, Integers
+from replicafit.training import condensing
+
+# A prior barely moves a size that is known to this fraction.
+FIRM_SIZE = 0.005
+# A point this much more precise than the precise ones is pinned as well as doubles allow.
+PINNED = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    data: Dataset
+    settings: FitSettings
+    errors: ErrorModel
+    levels: Integers
+    """How finely each datum's bin is integrated."""
+    bound_levels: Integers
+    softness: Floats
+    """For each point of the constraints, the miss that costs one unit of chi2 in training."""
+    steps: Floats
+    """For each physical parameter, its prior's width, or with a flat prior the size of a step."""
+    size: SizeConstraint | None = None
+    parent: Problem | None = None
+    """The problem that this one condenses."""
+
+    @cached_property
+    def functions(self) -> tuple[Function, ...]:
+        return tuple(
+            Function(name=name, prefactor=model.prefactor or "1", domain=model.ranges())
+            for name, model in self.settings.model.items()
+        )
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return tuple(self.settings.parameters)
+
+    @property
+    def start(self) -> Floats:
+        return np.array([parameter.value for parameter in self.settings.parameters.values()])
+
+    @property
+    def flat(self) -> Flags:
+        """Which parameters have flat priors."""
+        return np.array([p.width is None for p in self.settings.parameters.values()], bool)
+
+    @cached_property
+    def bounds(self) -> Measurement | None:
+        parts = [constraint.measurement for constraint in self.settings.constraints]
+        return Measurement.join(parts) if parts else None
+
+    @cached_property
+    def ends(self) -> Floats:
+        """The constraints' lower bounds, and their upper ones."""
+        return np.hstack(
+            [np.empty((2, 0)), *([c.lower, c.upper] for c in self.settings.constraints)]
+        )
+
+    def describe_bound(self, point: int) -> str:
+        places = [(c, row) for c in self.settings.constraints for row in range(len(c.lower))]
+        return places[point][0].describe(places[point][1])
+
+    @cached_property
+    def coverage(self) -> Points:
+        """Where the data are, in each input."""
+        return self.parent.coverage if self.parent else self.data.measurement.coverage()
+
+    def _steps(self, name: str, at: Floats) -> Floats:
+        """Near 0, a function of a logarithm changes over the distance from 0."""
+        values = self.coverage[name]
+        extent = np.ptp(values) / 4 or np.abs(values).max() or 1.0
+        nearest = np.abs(values[values != 0]).min(initial=extent)
+        singular = any(
+            formulas.singular_at_zero(formulas.parse(f.prefactor), name) for f in self.functions
+        )
+        near = np.where(at == 0, nearest, np.abs(at))
+        return maps.STEP * (
+            np.minimum(near, extent) if singular or values.min() >= 0 else extent + 0 * at
+        )
+
+    def compile(self, measurement: Measurement, levels: Integers) -> Map:
+        names = {name: name for name in self.settings.model}
+        return maps.Compiler(names, self.parameters, self._steps).map(measurement, levels)
+
+    @cached_property
+    def maps(self) -> tuple[Map, ...]:
+        """That of the data, and that of any constraints."""
+        data = self.compile(self.data.measurement, self.levels)
+        return (data, self.compile(self.bounds, self.bound_levels)) if self.bounds else (data,)
+
+    def nodes(self, of: Map, function: str) -> Nodes:
+        nowhere = Nodes({name: np.empty(0) for name in self.coverage}, np.empty(0, np.int64))
+        return of.nodes.get(function, nowhere)
+
+    @cached_property
+    def points(self) -> list[Points]:
+        """For each function, its nodes in all the maps."""
+        return [
+            {
+                key: np.concatenate([self.nodes(m, name).points[key] for m in self.maps])
+                for key in self.coverage
+            }
+            for name in self.settings.model
+        ]
+
+    @property
+    def plain(self) -> bool:
+        """Whether each datum is one function at one point, and nothing else is asked."""
+        return (
+            not self.bounds
+            and self.maps[0].expression.affine
+            and self.data.measurement.pointwise
+            and len(self.functions) == 1
+        )
+
+    @cached_property
+    def sampler(self) -> _core.Sampler:
+        return self.errors.sampler(additive=True)
+
+    @cached_property
+    def own(self) -> Floats:
+        """The errors by which points are weighed."""
+        own, sizes = self.errors.own, np.hypot(self.data.values, self.errors.own)
+        absolute, relative = np.quantile([own, own / sizes], 0.25, axis=1, method="higher")
+        return np.maximum(own, PINNED * np.minimum(absolute, relative * sizes))
+
+    @cached_property
+    def covariance(self) -> _core.Covariance:
+        floor = self.own * (self.own > self.errors.own)
+        return self.errors.covariance(size=self.size, floor=floor)
+
+    def chi2(self, prediction: Floats) -> float:
+        return float(np.sum(self.covariance.whiten((prediction - self.data.values)[None]) ** 2))
+
+    def with_errors(self, errors: ErrorModel) -> Problem:
+        """Errors that scale with t0, and leave the fit's overall size out of the prior's reach."""
+        problem = replace(self, errors=errors, size=None)
+        if errors.t0 is None or not self.data.correlated:
+            return problem
+        precision = min(float(np.sum((errors.t0 / problem.own) ** 2)), FIRM_SIZE**-2)
+        if errors.errors.dense:
+            precision = FIRM_SIZE**-2
+        return replace(problem, size=SizeConstraint(errors.t0, precision))
+
+    def _condensed(self, found: condensing.Condensed) -> Problem:
+        size = self.size and self.size._replace(along=found.of(self.size.along))
+        errors = ErrorModel(found.data.contents)
+        return replace(
+            self, data=found.data, errors=errors, levels=found.levels, size=size, parent=self
+        )
+
+    @cached_property
+    def directions(self) -> condensing.Directions | None:
+        """For a linear map with fewer nodes than data, what the data say in the nodes' space."""
+        found = self.maps[0]
+        fewer = self.data.measurement.kernels and found.size < len(self.data) and not self.parent
+        if not (fewer and found.expression.affine):
+            return None
+        plain = self.errors.covariance() if self.size else self.covariance
+        return condensing.directions(self.data, found, plain)
+
+    @cached_property
+    def trained(self) -> Problem:
+        """The same problem, in the form that replicas are trained on."""
+        return self._condensed(self.directions.condensed) if self.directions else self
+
+    @cached_property
+    def small(self) -> Problem:
+        """Nearly the same problem, of a size on which many models can be tried."""
+        if self.trained is not self:
+            return self.trained
+        averaged = condensing.averages(self.data, self.errors, self.own, self.levels)
+        return self._condensed(averaged) if averaged else self

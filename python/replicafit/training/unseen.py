@@ -1,0 +1,89 @@
+"""What the data cannot see keeps its prior.
+
+Each member gets a draw of a Gaussian random field, conditioned on the measurements finding it to
+be zero within a tenth of their errors. It is next to nothing on the data, and grows in gaps, in
+holes, beyond the edges, inside bins, and in sums of functions that no measurement holds.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from replicafit import _core
+from replicafit.model.forms import Form, Units
+from replicafit.model.plan import Prior
+from replicafit.support.typing import Floats
+from replicafit.training import fields
+from replicafit.training.fields import Layer
+from replicafit.training.linear import Linearised
+
+NOISE = 0.1
+CENTRES = 300
+# The marker is the same field, as data of one precision would leave it. In units of its amplitude:
+# their errors, and the spread above which a point is outside.
+MARKER_NOISE, MARKER_EDGE, MARKER_DRAWS = 1e-3, 4e-3, 24
+
+
+def units(
+    linear: Linearised, function: int, lengths: Floats, tolerance: float
+) -> tuple[Units, Units]:
+    places = linear.cells(function, CENTRES)[2]
+    return fields.field_units("unseen", "matern5", lengths, places, tolerance)
+
+
+class Unseen(NamedTuple):
+    drawn: list[Layer | None]
+    """For each function, from the same normal numbers."""
+    trained: list[Layer | None]
+    """The directions that an inequality sees, which a member must be able to change."""
+
+
+def condition(linear: Linearised, forms: Sequence[Form], priors: Sequence[Prior]) -> Unseen:
+    layers = [fields.layer(f, "unseen", p.unseen) for f, p in zip(forms, priors, strict=True)]
+    rows, trained = [], []
+    for index, layer in enumerate(layers):
+        trained.append(None)
+        if layer is None:
+            continue
+        values = layer.values(linear.features[index])
+        seen, bounded = linear.seen(index, values) / NOISE, linear.bounded(index, values)
+        rows.append(np.hstack([seen, bounded]))
+        if bounded.size:
+            root = fields.conditioning(seen)
+            trained[-1] = layer.mixed(fields.visible(root @ bounded, 1.0) @ root)
+    if not rows:
+        return Unseen(layers, trained)
+    root = fields.conditioning(np.vstack(rows))
+    parts = iter(np.split(root, np.cumsum([len(part) for part in rows]), axis=1))
+    return Unseen([layer and layer.mixed(next(parts)) for layer in layers], trained)
+
+
+def marker(
+    linear: Linearised, function: int, lengths: Floats, spreads: Sequence[float]
+) -> tuple[Form, Floats]:
+    """A form and the weights of its draws, whose root mean square is 1 on the edge of the data."""
+    features = tuple(
+        f.model_copy(update={"envelope": 0.0}) for f in linear.forms[function].features
+    )
+    form = Form(features=features, units=units(linear, function, lengths, MARKER_NOISE))
+    layer = fields.layer(form, "unseen", 1.0)
+    assert layer is not None
+    reach = [abs(slopes).sum(1) for slopes in linear.slopes]
+    # A point whose error is far above all that the functions do covers nothing.
+    with np.errstate(all="ignore"):
+        useless = linear.errors / (10 * np.dot(spreads, reach))
+        weights = np.nan_to_num(1 / (MARKER_NOISE * reach[function] * (1 + useless**2)), posinf=0)
+    seen = (linear.slopes[function] @ layer.values(linear.features[function]).T).T * weights
+    root = layer.mixed(fields.conditioning(seen)).weights
+    normals = _core.normals(0, list(range(MARKER_DRAWS)), ("marker", ""), len(root))
+    return form, np.hstack([np.zeros((MARKER_DRAWS, form.weights)), normals @ root / MARKER_EDGE])
+
+
+def moved(unseen: Unseen, forms: Sequence[Form]) -> Unseen:
+    """For other forms, which end with the same units."""
+
+    def at_end(layer: Layer | None, form: Form) -> Layer | None:
+        return layer and layer._replace(span=slice(form.size - layer.weights.shape[1], form.size))
+
+    return Unseen(*(list(map(at_end, layers, forms)) for layers in unseen))
