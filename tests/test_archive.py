@@ -77,16 +77,16 @@ def test_a_rezipped_archive_opens(archive):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, a: m.update(version=2, unheard_of=1), "format version 2.*Upgrade"),
+        (lambda m, a: m.update(version=3, unheard_of=1), "format version 3.*Upgrade"),
         (lambda m, a: m.update(format="other"), "not a replicafit archive"),
-        (lambda m, a: a.pop("parameters_0"), "parameters_0.npy is missing"),
-        (lambda m, a: a["parameters_0"].fill(np.nan), "parameters_0.npy holds NaN"),
-        (lambda m, a: a.update(parameters_0=a["parameters_0"][:, 1:]), "do not match its network"),
-        (lambda m, a: a.update(parameters_0=a["parameters_0"][1:]), "record_number.npy"),
+        (lambda m, a: a.pop("weights_0_0"), "weights_0_0.npy is missing"),
+        (lambda m, a: a["weights_1_0"].fill(np.nan), "weights_1_0.npy holds NaN"),
+        (lambda m, a: a.update(weights_1_0=a["weights_1_0"][:, 1:]), "do not match its network"),
+        (lambda m, a: a.update(record_number=a["record_number"][1:]), "record_number.npy"),
         (lambda m, a: a.update(data_values=np.array([{}])), "dtype"),
         (lambda m, a: a["data_experiment"].fill(7), "points at nothing"),
         (lambda m, a: a["record_number"].fill(1), "numbers do not rise"),
-        (lambda m, a: m["basis"]["functions"][0].update(layers=[1000] * 9), "over the limit"),
+        (lambda m, a: m["basis"]["models"][0][0].update(layers=[1000] * 9), "over the limit"),
         (lambda m, a: a.update(bomb=np.zeros(20_000_000)), "oversized"),
     ],
 )

@@ -42,7 +42,7 @@ def test_replicas_have_the_mean_and_the_covariance_of_the_data(form):
     data, count = wave_data(12), 40_000
     if form == "dense":
         data = rf.Dataset(data.inputs, data.values, covariance=data.covariance())
-    sampler = data.sampler(additive=form == "t0")
+    sampler = data.error_model.sampler(additive=form == "t0")
     whitened = np.linalg.solve(
         np.linalg.cholesky(data.covariance()),
         (sampler.draw(1, list(range(1, count + 1))) - data.values).T,

@@ -12,7 +12,7 @@ from replicafit.export import to_c, to_fortran
 from replicafit.members.basis import Basis
 from replicafit.members.error_kinds import PairedHessian, Replicas, SymmetricHessian
 from replicafit.members.networks import Networks
-from replicafit.model.forms import Factor, Feature, Function, NetworksSpec, Range
+from replicafit.model.forms import Feature, Form, Function, NetworksSpec, Range, Units
 
 HOSTILE = "a\"b'c */ int boom = ; /* \n end module \\\n#error ??/\n! & é $x " + "long" * 60 + "\\"
 # Each reads a function's number and two inputs, and prints the centre and the error in two ways,
@@ -62,33 +62,53 @@ INSIDE = [(0.3, 5.0), (1e-6, 0.2), (0.999, 3e4), (1.0, 10.0), (0.02, 80.0)]
 OUTSIDE = [(0.0, 5.0), (1.01, 5.0), (0.5, -1.0), (np.nan, 5.0), (0.5, np.inf), (0.5, 2e9)]
 
 
+def units(rng, count):
+    shapes = ("matern3", "matern5", "gaussian")
+    radial = [
+        Units(part="field", kind=k, rows=rng.normal(size=(3, 3)).tolist(), lengths=(1, 2, 0.7))
+        for k in shapes
+    ]
+    widths = {"wave": 4, "product": 8, "plane": 5}
+    others = [
+        Units(part="unseen", kind=k, rows=(rng.normal(size=(2, n)) / 3).tolist())
+        for k, n in widths.items()
+    ]
+    return (radial + others)[:count]
+
+
 def networks(forms, count, x="x"):
+    """Two models, the second of which has the first one's forms in reverse."""
     rng = np.random.default_rng(7)
-    functions = [
-        Function(
-            name=name,
-            features=(
-                Feature(input=x, centre=0.4, scale=0.5),
-                Feature(input=x, log=True, centre=-5, scale=4),
-                Feature(input="Q2", log=True, centre=3, scale=4, envelope=-0.3),
-            ),
+    features = (
+        Feature(input=x, knee=0.01, centre=3, scale=2),
+        Feature(input=x, log=True, centre=-5, scale=4),
+        Feature(input="Q2", log=True, centre=3, scale=4, envelope=-0.3),
+    )
+    first = [
+        Form(
+            features=features,
             layers=layers,
             activation=activation,
             link=link,
             scale=-0.7,
-            prefactor=(
-                Factor(input=x, offset=1, slope=-1, power=3),
-                Factor(input="Q2", offset=1, slope=-1e-9, power=0.5),
-                Factor(input="Q2", offset=-8315.0, slope=-1, power=-1),
-            ),
-            domain=(Range(input=x, above=0, up_to=1),),
-            planes=tuple(map(tuple, rng.normal(size=(len(layers) * 2, 4)) / 2)),
-            bends=(0, 1.5) * len(layers),
+            units=units(rng, 3 * len(layers)),
         )
-        for name, layers, activation, link in forms
+        for _, layers, activation, link in forms
     ]
-    weights = [rng.normal(size=(count, f.weights + len(f.planes))) / 2 for f in functions]
-    return Networks(NetworksSpec(inputs=(x, "Q2"), functions=functions), tuple(weights))
+    shared = {
+        "prefactor": "(1 - Q2 / 1e9)^0.5 * (-8315 - Q2)^(-1) * Q2^a * abs(cos(pi * Q2) - 2)",
+        "domain": (Range(input=x, low=0, high=1),),
+    }
+    functions = [Function(name=name, **shared) for name, *_ in forms]
+    spec = NetworksSpec(
+        inputs=(x, "Q2"), parameters=("a",), functions=functions, models=(first, first[::-1])
+    )
+    models = np.arange(count) % 3 // 2
+    weights = tuple(
+        tuple(rng.normal(size=(np.sum(models == model), form.size)) / 2 for form in own)
+        for model, own in enumerate(spec.models)
+    )
+    return Networks(spec, models, weights, rng.normal(size=(count, 1)) / 9, (None,) * len(forms))
 
 
 def several_functions():
@@ -128,6 +148,11 @@ ENSEMBLES = {
 @pytest.fixture(scope="module", params=ENSEMBLES)
 def ensemble(request):
     return ENSEMBLES[request.param]()
+
+
+def tolerance(ensemble):
+    """The weights of a fitted field are large, and cancel."""
+    return 1e-9 if ensemble.training else 1e-12
 
 
 def run_exported(ensemble, language, folder, calls):
@@ -171,7 +196,7 @@ def test_compiled_code_agrees_with_predict(ensemble, language, tmp_path):
     for call, p in expected.items():
         one_by_one = [np.nan, p.central, *p.members, np.nan]
         wanted = [p.central, p.error, p.central, p.error, *one_by_one, *p.members]
-        np.testing.assert_allclose(results[call], wanted, rtol=1e-12, equal_nan=True)
+        np.testing.assert_allclose(results[call], wanted, rtol=tolerance(ensemble), equal_nan=True)
     assert np.isnan([results[call] for call in undefined]).all()
 
 
@@ -193,7 +218,9 @@ def test_the_reader_in_the_specification_agrees_with_predict(ensemble, tmp_path)
         inputs = dict(zip(ensemble.inputs, point, strict=True))
         rows, central, error = names["predict"](path, ensemble.functions[number - 1], inputs)
         found = [central, error, *rows[-len(ensemble) :]]
-        np.testing.assert_allclose(found, [p.central, p.error, *p.members], rtol=1e-12)
+        np.testing.assert_allclose(
+            found, [p.central, p.error, *p.members], rtol=tolerance(ensemble)
+        )
 
 
 @pytest.mark.parametrize(

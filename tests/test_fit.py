@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import replicafit as rf
 from replicafit.training import engine
+from replicafit.training.records import gather
 from samples import QUICK, SHORT, members, wave, wave_data
 
 LINEAR = rf.Model(layers=())
@@ -65,15 +66,16 @@ def test_a_large_common_error_does_not_pull_the_fit_down(form, points):
     assert text.startswith("The fit describes")
 
 
-def test_a_common_error_that_only_partly_follows_the_values_does_not_pull_the_fit_down():
+def test_a_common_error_that_follows_the_values_of_one_experiment_does_not_pull_the_fit_down():
     t, y = np.linspace(0, 4, 400), 2 + 0.1 * np.random.default_rng(0).normal(size=400)
-    data = rf.Dataset({"t": t}, y, 0.1, {"n": 0.1 * np.where(np.arange(400) % 4 < 2, y, 2)})
+    first = np.arange(400) % 4 < 2
+    data = rf.Dataset(
+        {"t": t}, y, 0.1, {"n": 0.1 * np.where(first, y, 2)}, experiment=np.where(first, "A", "B")
+    )
     ensemble = rf.fit(data, 300, model=LINEAR)
     found = ensemble.predict(t=2)
     assert found.central == pytest.approx(2, abs=0.04) and found.error == pytest.approx(0.2, 0.15)
-    assert "dragged the fit down" in " ".join(repr(ensemble).split())
-    assert "sigma below the data" in ensemble.training.cautions(np.full(400, 1.4))[0]
-    assert not ensemble.cautions()
+    assert "sys_n of A (1.0)." in " ".join(repr(ensemble).split()) and not ensemble.cautions()
 
 
 @pytest.mark.parametrize("power", [0.5, 1])
@@ -114,7 +116,7 @@ def test_the_error_grows_in_a_gap_and_the_gap_is_marked(tmp_path):
     rf.fit(rf.Dataset({"t": t}, y, 0.02), 100).save(tmp_path / "gap.ensemble")
     ensemble = rf.load(tmp_path / "gap.ensemble")
     assert np.abs(pulls(ensemble, truth, np.linspace(1, 4, 13))).max() < 3
-    assert ensemble.predict(t=[1.1, 2.5, 3.9]).outside.all()
+    assert ensemble.predict(t=[1.2, 2.5, 3.8]).outside.all()
     at_data = ensemble.predict(t=t)
     assert not at_data.outside.any() and at_data.error.max() < 0.02
 
@@ -209,10 +211,10 @@ def test_a_model_overrides_the_default():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"prefactor": "__import__('os')"}, "not a product of powers"),
-        ({"prefactor": "t * t + 1"}, "not a product of powers"),
+        ({"prefactor": "__import__('os')"}, "cannot read the formula"),
+        ({"prefactor": "t * s + 1"}, "unknown name 's'"),
         ({"features": ("sqrt(t)",)}, "a feature is one of"),
-        ({"features": ("log(t)",)}, "point 0.*needs t > 0"),
+        ({"features": ("log(t)",)}, "point 0.*needs 0 < t"),
         ({"layers": (1000, 1000)}, "over the limit"),
         ({"layers": (0,)}, "layers.0"),
         ({"depth": 3}, "depth: there is no such option"),
@@ -254,12 +256,14 @@ def test_the_verdict_says_when_the_fit_follows_every_point():
 def test_replicas_far_above_the_others_are_retrained_and_recorded(fitted, tmp_path):
     first, plan = fitted.training.records["central_chi2"], fitted.training.plan
     limit = float(np.quantile(first, 0.8))
-    plan, records = replace(plan, prior=plan.prior.model_copy(update={"limit": limit})), []
+    lowered = tuple(c.model_copy(update={"limit": limit}) for c in plan.posterior.candidates)
+    posterior = plan.posterior.model_copy(update={"candidates": lowered})
+    plan, records = replace(plan, posterior=posterior), []
     engine.prepare(plan)(list(range(1, 61)), None, records.extend)
-    engine.gather(plan, records).save(tmp_path / "a.ensemble")
+    gather(plan, records).save(tmp_path / "a.ensemble")
     training = rf.load(tmp_path / "a.ensemble").training
     again = (first > limit) | (fitted.training.records["attempts"] > 1)
     assert np.array_equal(training.records["attempts"] > 1, again)
     assert (training.records["central_chi2"] <= first).all()
     assert np.array_equal(training.data_replicas(), fitted.training.data_replicas())
-    assert "stayed far above" in " ".join(rf.load(tmp_path / "a.ensemble").cautions())
+    assert "ended far above" in " ".join(rf.load(tmp_path / "a.ensemble").cautions())

@@ -8,29 +8,20 @@ from hypothesis import strategies as st
 from replicafit.measurement import formulas
 from replicafit.measurement.maps import evaluate
 from replicafit.members.networks import Networks
-from replicafit.model.forms import Feature, Function, NetworksSpec
+from replicafit.model.forms import Feature, Form, Function, NetworksSpec
 
 POWERS, SIZES = np.array([[-5.0], [-4.5], [-0.5]]), np.array([[2.0], [3.0], [1.0]])
 
 
 def power_laws():
     """a = size x^power exp(y), and b = 2 + x - y."""
-    plain = {
-        "layers": (),
-        "activation": "tanh",
-        "scale": 1.0,
-        "prefactor": (),
-        "domain": (),
-        "planes": (),
-    }
-    a = Function(
-        name="a", features=(Feature(input="x", log=True), Feature(input="y")), link="exp", **plain
-    )
-    b = Function(
-        name="b", features=(Feature(input="x"), Feature(input="y")), link="linear", **plain
+    a = Form(features=(Feature(input="x", log=True), Feature(input="y")), link="exp")
+    b = Form(features=(Feature(input="x"), Feature(input="y")))
+    spec = NetworksSpec(
+        inputs=("x", "y"), functions=(Function(name="a"), Function(name="b")), models=((a, b),)
     )
     weights = np.hstack([POWERS, np.ones((3, 1)), np.log(SIZES)]), np.tile([1.0, -1, 2], (3, 1))
-    return rf.Ensemble(Networks(NetworksSpec(inputs=("x", "y"), functions=(a, b)), weights))
+    return rf.Ensemble(Networks.alike(spec, weights))
 
 
 def antiderivative(x):

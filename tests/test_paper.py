@@ -18,7 +18,7 @@ def test_table_2_shows_the_pattern_of_the_paper(world):
 
 def test_network_estimators_follow_the_appendix(genetic):
     data, nets, replicas = genetic.data, members(genetic), genetic.data.replicas(20)
-    factors = data.sampler().draw(1, list(range(1, 21)), True)
+    factors = data.error_model.sampler(additive=False).draw(1, list(range(1, 21)), True)
     tilt = data.shifts()[:, 0]
     matrix = np.diag(data.uncorrelated**2) + np.outer(tilt, tilt)
 

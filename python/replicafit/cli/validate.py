@@ -1,7 +1,7 @@
 """`replicafit closure` and `report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -26,9 +26,10 @@ def closure(
 ) -> None:
     """Test the errors on pseudo-data with a known truth. If they fail, the exit status is 3."""
     card, folder = runcard(files or [], method, seed=seed)
-    data, model = card.data.load(folder), card.model or card.models
+    data, assumed = card.data.load(folder), card.assumptions()
     if truth is None:
-        true = rf.fit(data, [member], card.seed, model=model, threads=threads).member(1)
+        default: dict[str, Any] = {**assumed, "method": None}
+        true = rf.fit(data, [member], card.seed, threads=threads, **default).member(1)
     else:
         true = rf.load(truth).member(member)
     with connect(scheduler) as client:
@@ -39,10 +40,9 @@ def closure(
             runs,
             replicas,
             seed=card.seed,
-            method=card.method,
-            model=model,
             threads=threads,
             executor=client,
+            **assumed,
         )
     print(result)
     raise typer.Exit(0 if result.passed else 3)

@@ -13,9 +13,14 @@ import numpy as np
 from replicafit.data.contents import Contents, DenseBlock
 from replicafit.support.typing import Floats, Integers
 
-# The prior on p: masses at 0, 1/2 and 1 for honest errors, counts and percentages. The rest is flat.
+# The prior on p is flat, plus masses at 0, 1/2 and 1 for honest errors, counts and percentages.
 POWERS = np.linspace(0, 1, 101)
 PRIOR = np.full(101, 0.2 / 101) + np.bincount([0, 50, 100], [0.5, 0.15, 0.15])
+# An error is left as stated while its chance of scaling is below the first, and no more above the
+# second. The prior alone gives a half.
+DOUBT = (0.6, 0.95)
+# A value that is this many e-folds from the fit is an outlier, and its g is no noise.
+MOST_LOG = 1.5
 MOST_POINTS, COMMON_MODES = 4000, 8
 SHOWN_POWER, SHOWN_ERRORS = 0.25, 5
 
@@ -47,7 +52,8 @@ class Scaling:
         names = [f"{name} ({power:.1f})" for power, name in found if power > SHOWN_POWER]
         more = f" and {len(names) - SHOWN_ERRORS} more" if len(names) > SHOWN_ERRORS else ""
         return bool(names) * (
-            "These errors go as a power of the measured values, and so were scaled with the fit: "
+            "These errors were worked out from the measured values, and so were scaled with the "
+            "fit, by the power in brackets: "
             f"{', '.join(names[:SHOWN_ERRORS])}{more}."
         )
 
@@ -83,7 +89,7 @@ def noise_logs(contents: Contents, t0: Floats) -> Floats:
         logs[at] = np.log(
             np.maximum(sign * contents.values[at], floor) / np.maximum(sign * t0[at], floor)
         )
-    return logs
+    return logs.clip(-MOST_LOG, MOST_LOG)
 
 
 def _experiments(contents: Contents) -> Iterator[Integers]:
@@ -102,14 +108,17 @@ def _powers(sizes: Floats, logs: Floats, smooth: Floats) -> Floats:
         if len(rows) < 2:
             continue
         known = smooth[rows, : max(len(rows) // 3, 1)]
-        both = np.column_stack([logs[rows], np.log(np.abs(sizes[np.ix_(rows, columns)]))])
-        g, *errors = _unexplained(known, both).T
+        both = np.column_stack([logs[rows], np.log(np.abs(sizes[rows][:, columns]))])
+        weights = 1.01 - (both[:, :1] / MOST_LOG) ** 4
+        g, *errors = _unexplained(known * weights, both * weights).T
         for column, error in zip(columns, errors, strict=True):
             squares = error @ error - 2 * POWERS * (error @ g) + POWERS**2 * (g @ g)
             # With the scatter's size integrated out.
             likelihood = (known.shape[1] - len(rows)) / 2 * np.log(squares.clip(1e-14 * len(rows)))
             posterior = PRIOR * np.exp(likelihood - likelihood.max())
-            powers[column] = round(POWERS @ posterior / posterior.sum(), 3)
+            posterior /= posterior.sum()
+            belief = np.interp(1 - posterior[0], DOUBT, (0, 1))
+            powers[column] = round(belief * (POWERS @ posterior), 3)
     return powers
 
 
@@ -129,7 +138,7 @@ def split(block: DenseBlock, uncorrelated: Floats) -> tuple[Floats, Floats]:
     vector = np.cos(np.arange(len(own)) ** 2.0)
     for _ in range(60):
         vector = own * (inverse @ (vector / np.linalg.norm(vector)))
-    return whole, own * scale**2 / (1.001 * max(np.linalg.norm(vector), 1.0))
+    return whole, own * scale**2 / (1.001 * max(float(np.linalg.norm(vector)), 1.0))
 
 
 def _dense_powers(contents: Contents, block: DenseBlock, t0: Floats, logs: Floats) -> list[float]:

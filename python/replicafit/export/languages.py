@@ -10,8 +10,10 @@ from pathlib import Path
 from string import Template
 
 from replicafit.export.tables import tabulate
+from replicafit.measurement import formulas
+from replicafit.measurement.formulas import Formula, Operation
 from replicafit.members.members import Members
-from replicafit.model.forms import Factor, NetworksSpec
+from replicafit.model.forms import NetworksSpec
 from replicafit.support.errors import ArgumentError
 from replicafit.support.files import write_text
 from replicafit.support.typing import PathLike
@@ -24,6 +26,10 @@ _UNSAFE = re.compile(r"""[^ -~]|["'\\?&]|/(?=\*)|(?<=\*)/""")
 def _as_comment(paragraph: str) -> list[str]:
     safe = _UNSAFE.sub(lambda match: f"<U+{ord(match[0]):04X}>", paragraph)
     return textwrap.wrap(safe, 90, subsequent_indent="        ") or [""]
+
+
+def _indented(lines: list[str]) -> str:
+    return "\n".join(f"    {line}" for line in lines)
 
 
 def _chunks(items: Sequence[str], size: int) -> Iterator[Sequence[str]]:
@@ -42,13 +48,13 @@ class _Language(ABC):
     def element(self, array: str, index: int) -> str: ...
 
     @abstractmethod
-    def power(self, base: str, exponent: float) -> str: ...
+    def power(self, base: str, exponent: str, whole: bool) -> str: ...
 
     @abstractmethod
     def require(self, condition: str) -> str: ...
 
     @abstractmethod
-    def branch(self, function: int, assignments: list[str]) -> list[str]: ...
+    def branch(self, number: int, assignments: list[str]) -> list[str]: ...
 
     @abstractmethod
     def array(self, name: str, items: list[str]) -> str: ...
@@ -60,38 +66,65 @@ class _Language(ABC):
     def term(self, value: float) -> str:
         return f"({self.number(value)})" if value < 0 else self.number(value)
 
-    def statements(self, spec: NetworksSpec) -> list[str]:
-        """The domain, which all the functions share, and each one's features and factor."""
-        x = {name: self.element("x", index) for index, name in enumerate(spec.inputs)}
+    def _inputs(self, spec: NetworksSpec) -> dict[str, str]:
+        return {name: self.element("x", index) for index, name in enumerate(spec.inputs)}
 
-        def base(factor: Factor) -> str:
-            return f"({self.term(factor.offset)} + {self.term(factor.slope)} * {x[factor.input]})"
-
-        conditions, branches = [], []
-        for number, function in enumerate(spec.functions, 1):
+    def domain(self, spec: NetworksSpec) -> list[str]:
+        """All the functions share it."""
+        x, conditions = self._inputs(spec), []
+        for index, function in enumerate(spec.functions):
             for allowed in function.domain:
-                for sign, edge in ((">", allowed.above), ("<=", allowed.up_to)):
+                for sign, edge in ((">=", allowed.low), ("<=", allowed.high)):
                     if edge is not None:
                         conditions.append(f"{x[allowed.input]} {sign} {self.term(edge)}")
-            assignments = [f"factor = {self.number(function.scale)}"]
-            for factor in function.prefactor:
-                if not factor.power.is_integer():
-                    conditions.append(f"{base(factor)} >= 0")
-                if factor.power < 0:
-                    conditions.append(f"{self.absolute}{base(factor)} > 0")
-                assignments.append(f"factor = factor * {self.power(base(factor), factor.power)}")
-            for index, feature in enumerate(function.features):
-                value = x[feature.input]
-                if feature.log:
-                    conditions.append(f"{value} > {self.term(0)}")
-                    value = f"log({value})"
-                scaled = f"({value} - {self.term(feature.centre)}) / {self.term(feature.scale)}"
-                assignments.append(f"{self.element('feature', index)} = {scaled}")
+            conditions += [f"{x[name]} > {self.term(0)}" for name in sorted(spec.logs(index))]
+        return [*map(self.require, dict.fromkeys(conditions))]
+
+    def features(self, spec: NetworksSpec) -> list[str]:
+        """Each form's features and factor."""
+        x, branches = self._inputs(spec), []
+        for number, form in enumerate((form for model in spec.models for form in model), 1):
+            assignments = [f"factor = {self.number(form.scale)}"]
+            for index, feature in enumerate(form.features):
+                own, value = self.element("feature", index), x[feature.input]
+                if feature.knee:
+                    value = f"asinh({value} / {self.term(feature.knee)})"
+                assignments.append(f"{own} = {f'log({value})' if feature.log else value}")
+                assignments.append(
+                    f"{own} = ({own} - {self.term(feature.centre)}) / {self.term(feature.scale)}"
+                )
                 if feature.envelope:
-                    exponent = f"{self.term(feature.envelope)} * {self.element('feature', index)}"
-                    assignments.append(f"factor = factor * exp({exponent})")
+                    assignments.append(
+                        f"factor = factor * exp({self.term(feature.envelope)} * {own})"
+                    )
             branches += self.branch(number, assignments)
-        return [*map(self.require, dict.fromkeys(conditions)), *branches]
+        return branches
+
+    def _steps(self, formula: Formula, names: dict[str, str], depth: int) -> list[str]:
+        """One operation to a statement. The result is left in `stack` at this depth."""
+        own, other = self.element("stack", depth), self.element("stack", depth + 1)
+        if not isinstance(formula, Operation):
+            value = formulas.NUMBERS.get(formula, 0) if isinstance(formula, str) else formula
+            return [f"{own} = {names.get(str(formula)) or self.number(value)}"]
+        operator, operands = formula
+        steps = [s for k, part in enumerate(operands) for s in self._steps(part, names, depth + k)]
+        if operator == "^":
+            whole = (
+                isinstance(operands[1], float)
+                and operands[1].is_integer()
+                and abs(operands[1]) < 2**31
+            )
+            return [*steps, f"{own} = {self.power(own, other, whole)}"]
+        if operator in formulas.SIGNS:
+            return [*steps, f"{own} = {own} {operator} {other}"]
+        return [*steps, f"{own} = {self.absolute if operator == 'abs' else operator}({own})"]
+
+    def prefactors(self, spec: NetworksSpec) -> list[str]:
+        names = self._inputs(spec) | {
+            n: self.element("p", k) for k, n in enumerate(spec.parameters)
+        }
+        steps = (self._steps(formulas.parse(f.prefactor), names, 0) for f in spec.functions)
+        return [line for number, own in enumerate(steps, 1) for line in self.branch(number, own)]
 
     def write(self, ensemble: Members, path: PathLike, prefix: str | None) -> None:
         tables = tabulate(ensemble)
@@ -102,7 +135,10 @@ class _Language(ABC):
             prefix=_prefix(path, prefix),
             description="\n".join(f"{self.comment} {line}".rstrip() for line in comments),
             error_scale=self.number(tables.error_scale),
-            statements="\n".join(f"    {line}" for line in self.statements(tables.spec)),
+            stack=formulas.DEPTH_LIMIT + 2,
+            domain=_indented(self.domain(tables.spec)),
+            features=_indented(self.features(tables.spec)),
+            prefactors=_indented(self.prefactors(tables.spec)),
             forms=self.array("forms", [str(entry) for entry in tables.forms]),
             numbers=self.array("numbers", [self.number(n) for n in tables.numbers.tolist()]),
         )
@@ -118,14 +154,14 @@ class _C(_Language):
     def element(self, array: str, index: int) -> str:
         return f"{array}[{index}]"
 
-    def power(self, base: str, exponent: float) -> str:
-        return f"pow({base}, {self.number(exponent)})"
+    def power(self, base: str, exponent: str, whole: bool) -> str:
+        return f"pow({base}, {exponent})"
 
     def require(self, condition: str) -> str:
         return f"if (!({condition})) return 0;"
 
-    def branch(self, function: int, assignments: list[str]) -> list[str]:
-        return [f"if (function == {function}) {{", *(f"    {a};" for a in assignments), "}"]
+    def branch(self, number: int, assignments: list[str]) -> list[str]:
+        return [f"if (which == {number}) {{", *(f"    {a};" for a in assignments), "}"]
 
     def array(self, name: str, items: list[str]) -> str:
         return "\n".join(f"    {', '.join(line)}," for line in _chunks(items, 4))
@@ -140,16 +176,15 @@ class _Fortran(_Language):
     def element(self, array: str, index: int) -> str:
         return f"{array}({index + 1})"
 
-    def power(self, base: str, exponent: float) -> str:
+    def power(self, base: str, exponent: str, whole: bool) -> str:
         """Only an integer may be the power of a negative number."""
-        whole = exponent.is_integer() and abs(exponent) < 2**31
-        return f"{base}**({int(exponent) if whole else self.number(exponent)})"
+        return f"{base}**nint({exponent})" if whole else f"{base}**{exponent}"
 
     def require(self, condition: str) -> str:
         return f"if (.not. ({condition})) return"
 
-    def branch(self, function: int, assignments: list[str]) -> list[str]:
-        return [f"if (function == {function}) then", *(f"  {a}" for a in assignments), "end if"]
+    def branch(self, number: int, assignments: list[str]) -> list[str]:
+        return [f"if (which == {number}) then", *(f"  {a}" for a in assignments), "end if"]
 
     def array(self, name: str, items: list[str]) -> str:
         """The standard allows a statement 255 continuation lines of 132 characters."""

@@ -16,6 +16,7 @@ MEMBER_LIMIT = 100_000
 NUMBER_LIMIT = 5_000_000
 # The templates know these by their positions.
 ACTIVATIONS = ("linear", "tanh", "sigmoid", "softplus", "sin", "gaussian", "exp", "sinh")
+UNITS = ("matern3", "matern5", "gaussian", "wave", "product", "plane")
 KINDS = ("replicas", "symmhessian", "hessian")
 
 
@@ -28,6 +29,7 @@ class Tables:
     error_scale: float
     """Turns the root of the summed squares into the one-sigma error."""
     forms: Integers
+    """Each model's forms, then their groups of units, then each network's model and row."""
     numbers: Floats
 
 
@@ -59,17 +61,30 @@ def tabulate(ensemble: Members) -> Tables:
         )
     if mixing is not None and (used := mixing.any(0)).any():
         basis, mixing = basis.take(np.flatnonzero(used)), mixing[:, used]
-    functions = basis.spec.functions
-    parts = [] if mixing is None else [mixing.T]
+    used, models = np.unique(basis.models, return_inverse=True)
+    spec = basis.spec.model_copy(update={"models": tuple(basis.spec.models[m] for m in used)})
+    listed = [form for model in spec.models for form in model]
     # At least 1, or gfortran warns of an index in a loop that never runs.
-    depth, forms = max(1, *(len(function.layers) for function in functions)), []
-    for function, parameters in zip(functions, basis.weights, strict=True):
-        start, planes = sum(part.size for part in parts), function.frontier()
-        parts += [planes, parameters]
-        activations = (ACTIVATIONS.index(name) for name in (function.activation, function.link))
-        places = (len(function.layers), len(planes), start, start + planes.size)
-        sizes = (len(function.features), *function.layers, *[0] * (depth - len(function.layers)))
-        forms.append([*activations, *places, parameters.shape[1], *sizes])
+    depth = max(1, *(len(form.layers) for form in listed))
+    parts = [] if mixing is None else [mixing.T]
+    first_parameter = sum(part.size for part in parts)
+    parts.append(np.column_stack([basis.values, np.zeros(basis.size)]))
+    forms = []
+    groups: list[int] = []
+    for form, weights in zip(listed, (w for m in used for w in basis.weights[m]), strict=True):
+        activations = (ACTIVATIONS.index(name) for name in (form.activation, form.link))
+        places = len(form.units), len(groups), sum(part.size for part in parts), form.size
+        sizes = (len(form.features), *form.layers, *[0] * (depth - len(form.layers)))
+        forms.append([*activations, len(form.layers), *places, *sizes])
+        parts.append(weights)
+        for units in form.units:
+            table = units.table()
+            groups += [UNITS.index(units.kind), *table.shape, sum(part.size for part in parts)]
+            parts.append(table)
+    rows = np.zeros(basis.size, np.int64)
+    for model in range(len(used)):
+        rows[models == model] = np.arange(np.count_nonzero(models == model))
+    integers = np.concatenate([np.ravel(forms), np.array(groups, np.int64), models, rows])
     count = sum(part.size for part in parts)
     if len(ensemble) > MEMBER_LIMIT or count > NUMBER_LIMIT:
         raise ArgumentError(
@@ -81,22 +96,28 @@ def tabulate(ensemble: Members) -> Tables:
         raise ArgumentError("the ensemble's weights hold NaN or infinity")
     constants = {
         "inputs": len(basis.inputs),
-        "functions": len(functions),
+        "functions": len(spec.functions),
+        "models": len(used),
+        "parameters": len(spec.parameters) + 1,
+        "first_parameter": first_parameter,
+        "first_group": np.size(forms),
+        "first_model": np.size(forms) + len(groups),
+        "integers": len(integers),
         "members": len(ensemble),
         "rows": ensemble.row_count,
         "networks": basis.size,
         "mixed": int(mixing is not None),
         "kind": KINDS.index(ensemble.kind.name),
-        "widest": max(size for f in functions for size in (len(f.features), *f.layers)),
-        "most_planes": max(1, *(len(function.planes) for function in functions)),
+        "widest": max(size for f in listed for size in (len(f.features), *f.layers)),
+        "most_units": max(1, *(form.size - form.weights for form in listed)),
         "form_size": len(forms[0]),
         "count": count,
     }
     return Tables(
-        basis.spec,
+        spec,
         _description(ensemble),
         constants,
         _error_scale(ensemble),
-        np.array(forms).ravel(),
+        integers,
         numbers,
     )

@@ -16,23 +16,27 @@ module ${prefix}_ensemble
   integer, parameter, public :: ${prefix}_member_count = $members
 
   integer, parameter :: nrows = $rows, nmembers = $members, networks = $networks
-  integer, parameter :: widest = $widest, most_planes = $most_planes, form_size = $form_size
+  integer, parameter :: widest = $widest, most_units = $most_units, form_size = $form_size
+  integer, parameter :: functions = $functions, models = $models, parameters = $parameters
+  integer, parameter :: first_parameter = $first_parameter
+  integer, parameter :: first_group = $first_group, first_model = $first_model
   logical, parameter :: mixed = $mixed == 1
   ! 0 is replicas, 1 a symmetric Hessian set, 2 a paired one.
   integer, parameter :: error_kind = $kind
   real(dp), parameter :: error_scale = $error_scale
-  ! A function's form has these entries, and then the size of each layer from the features on.
-  integer, parameter :: activation = 1, link = 2, layers = 3, planes = 4
-  integer, parameter :: first_plane = 5, first_weight = 6, weights = 7, sizes = 8
+  ! A form has these entries, and then the size of each layer from the features on.
+  integer, parameter :: activation = 1, link = 2, layers = 3, groups = 4
+  integer, parameter :: group = 5, first_weight = 6, weights = 7, sizes = 8
 
-  ! What all the networks of one function share at one point.
+  ! What all the networks of one form share at one point.
   type :: place
     integer :: form(form_size)
-    real(dp) :: factor, feature(widest), beyond(most_planes)
+    real(dp) :: factor, feature(widest), unit(most_units)
   end type place
 
-  integer :: forms($functions * form_size)
-  ! The mixing matrix if there is one, then each function's planes and its networks' weights.
+  ! Each model's form of each function, their groups, and each network's model and then its row.
+  integer :: forms($integers)
+  ! The mixing matrix if there is one, the physical parameters, and each form's weights and units.
   real(dp) :: numbers($count)
 $forms
 $numbers
@@ -74,42 +78,94 @@ contains
     weighted_sum = numbers(last + 1) + dot_product(numbers(before + 1:last), nodes)
   end function weighted_sum
 
-  pure subroutine locate(function, x, point, defined)
+  ! Its row follows position `before`. The kinds are Matern 3/2, Matern 5/2, smooth, wave, product, plane.
+  pure real(dp) function unit(which, before, feature)
+    integer, intent(in) :: which, before
+    real(dp), intent(in) :: feature(:)
+    real(dp) :: r
+    integer :: n
+    n = size(feature)
+    if (which >= 3) then
+      r = weighted_sum(before, feature)
+    else
+      r = sum(((feature - numbers(before + 1:before + n)) * numbers(before + n + 1:before + 2 * n))**2)
+    end if
+    select case (which)
+    case (0)
+      r = min(sqrt(3 * r), 100.0_dp)
+      unit = (1 + r) * exp(-r)
+    case (1)
+      r = min(sqrt(5 * r), 100.0_dp)
+      unit = (1 + r + r * r / 3) * exp(-r)
+    case (2)
+      unit = exp(-min(r / 2, 100.0_dp))
+    case (3)
+      unit = sin(r)
+    case (4)
+      unit = r * weighted_sum(before + n + 1, feature)
+    case default
+      r = max(r - r * numbers(before + n + 2) * r, 0.0_dp)
+      unit = r * r / (r + 1)
+    end select
+  end function unit
+
+  pure real(dp) function prefactor(which, x, index)
+    integer, intent(in) :: which, index
+    real(dp), intent(in) :: x(:)
+    real(dp) :: p(parameters), stack($stack)
+    p = numbers(first_parameter + (index - 1) * parameters + 1:first_parameter + index * parameters)
+    stack(1) = 0 * (x(1) + p(1))
+$prefactors
+    prefactor = stack(1)
+  end function prefactor
+
+  pure logical function defined(function, x)
     integer, intent(in) :: function
     real(dp), intent(in) :: x(:)
-    type(place), intent(out) :: point
-    logical, intent(out) :: defined
-    real(dp) :: feature(widest), factor, past
-    integer :: i, count
+    integer :: other
     defined = .false.
-    factor = 0
-    feature = 0
-    point = place(0, factor, feature, 0)
-    if (function < 1 .or. function > $functions .or. size(x) /= $inputs) return
+    if (function < 1 .or. function > functions .or. size(x) /= $inputs) return
     if (.not. all(ieee_is_finite(x))) return
-$statements
-    point = place(forms((function - 1) * form_size + 1:function * form_size), factor, feature, 0)
-    count = point%form(sizes)
-    do i = 1, point%form(planes)
-      past = weighted_sum(point%form(first_plane) + (i - 1) * (count + 2), feature(:count))
-      past = past - past * numbers(point%form(first_plane) + i * (count + 2)) * past
-      if (past > 0) point%beyond(i) = past * past / (past + 1)
+$domain
+    do other = 1, functions
+      if (.not. ieee_is_finite(prefactor(other, x, 1))) return
     end do
     defined = .true.
+  end function defined
+
+  pure subroutine locate(which, x, point)
+    integer, intent(in) :: which
+    real(dp), intent(in) :: x(:)
+    type(place), intent(out) :: point
+    real(dp) :: feature(widest), factor
+    integer :: own(4), g, i, done
+    factor = 0
+    feature = 0
+$features
+    point = place(forms((which - 1) * form_size + 1:which * form_size), factor, feature, 0)
+    done = 0
+    do g = 1, point%form(groups)
+      ! The kind, the count, the width of a row, and where the rows start.
+      own = forms(first_group + point%form(group) + 4 * g - 3:first_group + point%form(group) + 4 * g)
+      do i = 1, own(2)
+        point%unit(done + i) = unit(own(1), own(4) + (i - 1) * own(3), feature(:point%form(sizes)))
+      end do
+      done = done + own(2)
+    end do
   end subroutine locate
 
   pure real(dp) function network(point, index)
     type(place), intent(in) :: point
     integer, intent(in) :: index
     real(dp) :: below(widest), above(widest), total
-    integer :: before, layer, unit, count
+    integer :: before, layer, node, count
     before = point%form(first_weight) + (index - 1) * point%form(weights)
     below = point%feature
     above = 0
     count = point%form(sizes)
     do layer = 1, point%form(layers)
-      do unit = 1, point%form(sizes + layer)
-        above(unit) = activate(point%form(activation), weighted_sum(before, below(:count)))
+      do node = 1, point%form(sizes + layer)
+        above(node) = activate(point%form(activation), weighted_sum(before, below(:count)))
         before = before + count + 1
       end do
       below = above
@@ -117,8 +173,8 @@ $statements
     end do
     total = weighted_sum(before, below(:count))
     before = before + count + 1
-    count = point%form(planes)
-    total = total + dot_product(numbers(before + 1:before + count), point%beyond(:count))
+    count = point%form(first_weight) + index * point%form(weights) - before
+    total = total + dot_product(numbers(before + 1:before + count), point%unit(:count))
     network = point%factor * activate(point%form(link), total)
   end function network
 
@@ -128,22 +184,27 @@ $statements
     real(dp), intent(in) :: inputs(:)
     real(dp), intent(out) :: rows(:)
     type(place) :: point
-    logical :: defined
-    integer :: k, before
-    call locate(function, inputs, point, defined)
-    if (.not. defined) then
-      rows = ieee_value(0.0_dp, ieee_quiet_nan)
-    else if (mixed) then
-      rows = 0
-      do k = 1, networks
-        before = (k - 1) * nrows + skipped
-        rows = rows + numbers(before + 1:before + size(rows)) * network(point, k)
+    logical :: located
+    integer :: model, k, before
+    real(dp) :: value
+    rows = ieee_value(0.0_dp, ieee_quiet_nan)
+    if (.not. defined(function, inputs)) return
+    rows = 0
+    do model = 0, models - 1
+      located = .false.
+      do k = merge(1, skipped + 1, mixed), merge(networks, skipped + size(rows), mixed)
+        if (forms(first_model + k) /= model) cycle
+        if (.not. located) call locate(model * functions + function, inputs, point)
+        located = .true.
+        value = network(point, forms(first_model + networks + k) + 1) * prefactor(function, inputs, k)
+        if (mixed) then
+          before = (k - 1) * nrows + skipped
+          rows = rows + numbers(before + 1:before + size(rows)) * value
+        else
+          rows(k - skipped) = value
+        end if
       end do
-    else
-      do k = 1, size(rows)
-        rows(k) = network(point, skipped + k)
-      end do
-    end if
+    end do
   end subroutine fill_rows
 
   ! All the members, without the centre.

@@ -170,7 +170,9 @@ KINDS = {
 
 def read_markers(spec: NetworksSpec, arrays: Mapping[str, Array]) -> tuple[Floats | None, ...]:
     return tuple(
-        function.marker and expect(arrays, f"markers_{index}", "<f8", None, function.marker.size)
+        expect(arrays, f"markers_{index}", "<f8", None, function.marker.size)
+        if function.marker
+        else None
         for index, function in enumerate(spec.functions)
     )
 

@@ -65,7 +65,7 @@ class Training:
         plan = self.plan
         if plan.condensed:
             raise ArgumentError(
-                "this kernel has more data than nodes, so its replicas were drawn in the nodes' space"
+                "this kernel has more data than nodes: its replicas were drawn in their space"
             )
         sampler = plan.errors.sampler(additive=plan.settings.method.name != "genetic")
         return sampler.draw(plan.settings.seeds[0], self.numbers.tolist())
@@ -78,13 +78,11 @@ class Training:
         return pd.DataFrame(columns).set_index("number")
 
     def trials(self) -> pd.DataFrame:
-        """The models that were tried, the likeliest first. A score is -2 ln(evidence times prior)."""
+        """The models that were tried, the likeliest first, with -2 ln(posterior) as a score."""
         import pandas as pd
 
         if self.plan.posterior is None:
-            raise ArgumentError(
-                "only the default method, since release 0.2, keeps a table of trials"
-            )
+            raise ArgumentError("only the default method keeps a table of trials")
         return pd.DataFrame([trial.model_dump() for trial in self.plan.posterior.trials])
 
     def _poor(self) -> Integers:
@@ -101,7 +99,7 @@ class Training:
     @property
     def determined(self) -> float | None:
         """The effective number of parameters of the likeliest model."""
-        return self.plan.posterior and self.plan.posterior.trials[0].determined
+        return self.plan.posterior.trials[0].determined if self.plan.posterior else None
 
     def cautions(self) -> list[str]:
         cautions, points = [], len(self.plan.data)

@@ -198,9 +198,8 @@ class NetworksSpec(Spec):
             forms = [model[index] for model in self.models] + [function.marker] * bool(
                 function.marker
             )
-            named = {
-                part.input for form in forms if form for part in (*form.features, *function.domain)
-            }
+            named = {f.input for form in forms if form for f in form.features}
+            named |= {allowed.input for allowed in function.domain}
             used = set(formulas.names(formulas.parse(function.prefactor)))
             if unknown := (named | (used - {*self.parameters, *formulas.NUMBERS})) - set(
                 self.inputs

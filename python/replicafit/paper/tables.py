@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from replicafit.data import Dataset
+from replicafit.data.error_model import ErrorModel
 from replicafit.ensemble import Ensemble
 from replicafit.model.methods import GaussNewton, Genetic
 from replicafit.paper.estimators import compare_with_data, parts
@@ -31,7 +32,8 @@ def table2(
 def _errors(data: Dataset, ensemble: Ensemble) -> pd.DataFrame:
     prediction = ensemble.predict_data(data)
     residuals = prediction.members - data.values
-    rows = {p.name: (p.e2(residuals), p.e3(residuals)) for p in parts(data, prediction.central)}
+    errors = ErrorModel(data.contents, prediction.central)
+    rows = {p.name: (p.e2(residuals), p.e3(residuals)) for p in parts(data, errors)}
     return pd.DataFrame.from_dict(rows, orient="index", columns=["E2", "E3"])
 
 

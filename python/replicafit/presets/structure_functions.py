@@ -4,7 +4,7 @@ from replicafit.data import Dataset
 from replicafit.model.choices import Model
 
 Z_MASS_SQUARED = 8315.2
-DOMAIN = {"x": (0, 1), "Q2": (0, None)}
+DOMAIN: dict[str, tuple[float | None, float | None]] = {"x": (0, 1), "Q2": (0, None)}
 PAPER_FEATURES = ("x", "log(x)", "Q2", "log(Q2)")
 # The hidden layers, the prefactor, and whether it is positive.
 FORMS = {

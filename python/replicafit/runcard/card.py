@@ -1,13 +1,16 @@
 """A runcard: the arguments of `fit`, written as YAML."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 import yaml
 from pydantic import Field, field_validator
 
 from replicafit.ensemble import Ensemble
-from replicafit.model.choices import Model
+from replicafit.measurement import Bins
+from replicafit.model.choices import Edge, Model, Parameter
+from replicafit.model.constraints import Constraint
 from replicafit.model.methods import GaussNewton, Method
 from replicafit.readers.cells import read_lines
 from replicafit.readers.yaml_text import parse_documents
@@ -17,6 +20,33 @@ from replicafit.support.errors import ArgumentError, FormatError
 from replicafit.support.settings import Settings
 from replicafit.support.typing import PathLike
 from replicafit.training.fit import fit
+
+Numbers: TypeAlias = float | tuple[float, ...]
+
+
+class BinsCard(Settings):
+    low: Edge | tuple[Edge, ...]
+    high: Edge | tuple[Edge, ...]
+    """`.inf` or null is an open end."""
+    total: bool = False
+
+    def build(self) -> Bins:
+        low, high = (np.array(ends, dtype=float) for ends in (self.low, self.high))
+        return Bins(np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf), self.total)
+
+
+class ConstraintCard(Settings):
+    """The arguments of a `Constraint`."""
+
+    inputs: dict[str, Numbers | BinsCard]
+    measures: str | None = None
+    equals: Numbers | None = None
+    at_least: Numbers | None = None
+    at_most: Numbers | None = None
+
+    def build(self) -> Constraint:
+        inputs = {n: v.build() if isinstance(v, BinsCard) else v for n, v in self.inputs.items()}
+        return Constraint(inputs, **self.model_dump(exclude={"inputs"}))
 
 
 class Runcard(Settings):
@@ -30,6 +60,9 @@ class Runcard(Settings):
     model: Model | None = None
     models: dict[str, Model] | None = None
     """In place of `model`, one for each function."""
+
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    constraints: tuple[ConstraintCard, ...] = ()
 
     @field_validator("method", mode="before")
     @classmethod
@@ -53,18 +86,26 @@ class Runcard(Settings):
         except (yaml.YAMLError, ArgumentError) as error:
             raise FormatError(f"{path}: {error}") from None
 
-    def run(self, folder: PathLike = ".", **options: Any) -> Ensemble:
-        """Fit, with the data's paths taken from `folder`. The options go to `fit`."""
+    def assumptions(self) -> dict[str, Any]:
+        """The arguments that a fit and a closure test share."""
         if self.model and self.models:
             raise ArgumentError("a runcard has model or models, not both")
+        return {
+            "method": self.method,
+            "model": self.model or self.models,
+            "parameters": self.parameters,
+            "constraints": [constraint.build() for constraint in self.constraints],
+        }
+
+    def run(self, folder: PathLike = ".", **options: Any) -> Ensemble:
+        """Fit, with the data's paths taken from `folder`. The options go to `fit`."""
         replicas = parse_replicas(self.replicas)
         return fit(
             self.data.load(Path(folder)),
             replicas,
             self.seed,
-            method=self.method,
-            model=self.model or self.models,
             training_seed=self.training_seed,
             fluctuate=self.fluctuate,
+            **self.assumptions(),
             **options,
         )

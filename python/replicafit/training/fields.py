@@ -107,7 +107,7 @@ def layer(form: Form, part: Part, amplitude: float) -> Layer | None:
 
 def conditioning(seen: Floats) -> Floats:
     """For standard normal numbers of which `seen`, (numbers, rows), is measured to be 0 +- 1: a
-    matrix S, such that `normals @ S` is a draw of them. It is the root of `1 / (1 + seen seen^T)`."""
+    matrix S, such that `normals @ S` draws them. It is the root of `1 / (1 + seen seen^T)`."""
     stacked = np.vstack([seen.T, np.eye(len(seen))])
     upper = qr(stacked, mode="r", check_finite=False, overwrite_a=True)[0][: len(seen)]
     return solve_triangular(upper, np.eye(len(seen)), trans="T", check_finite=False)

@@ -29,6 +29,7 @@ from replicafit.training.unseen import Unseen
 LEAST_SEEN = 0.1
 WARM_UP_CELLS, WARM_UP_ERROR = 256, 0.02
 ATTEMPTS = 8
+INNER, BIAS = 1.5, 0.8
 OFFSETS_AT_ONCE = 2**22
 
 
@@ -61,12 +62,12 @@ def _network_widths(form: Form, prior: Prior) -> Floats:
         elif index == len(form.layers):
             weight, bias = prior.height / np.sqrt(fan_in), prior.level
         elif index > 0:
-            weight, bias = 1 / np.sqrt(fan_in), 1.0
+            weight, bias = INNER / np.sqrt(fan_in), 1.0
         elif form.activation == "sin":
             weight, bias = first, np.pi
         else:
             # The units' bends are spread over the data, however sharp they are.
-            weight, bias = first, np.hypot(0.7, 1.2 * np.linalg.norm(first))
+            weight, bias = first, np.hypot(0.7, BIAS * np.linalg.norm(first))
         layers.append(np.tile(np.append(np.broadcast_to(weight, fan_in), bias), units))
     return np.concatenate(layers)
 

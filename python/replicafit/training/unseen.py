@@ -22,7 +22,7 @@ NOISE = 0.1
 CENTRES = 300
 # The marker is the same field, as data of one precision would leave it. In units of its amplitude:
 # their errors, and the spread above which a point is outside.
-MARKER_NOISE, MARKER_EDGE, MARKER_DRAWS = 1e-3, 4e-3, 24
+MARKER_NOISE, MARKER_EDGE, MARKER_DRAWS = 1e-3, 2e-3, 24
 
 
 def units(
@@ -41,7 +41,8 @@ class Unseen(NamedTuple):
 
 def condition(linear: Linearised, forms: Sequence[Form], priors: Sequence[Prior]) -> Unseen:
     layers = [fields.layer(f, "unseen", p.unseen) for f, p in zip(forms, priors, strict=True)]
-    rows, trained = [], []
+    rows = []
+    trained: list[Layer | None] = []
     for index, layer in enumerate(layers):
         trained.append(None)
         if layer is None:

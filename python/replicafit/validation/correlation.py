@@ -73,7 +73,7 @@ def _check_shared_replicas(first: Ensemble, second: Ensemble) -> None:
         reason = "they have no experiment in common, or one with other points"
     elif any(_drawn_by(a.data[e]) != _drawn_by(b.data[e]) for e in shared):
         reason = "an experiment's correlated errors have other names, or another form"
-    elif (a.condensed or b.condensed) and not np.array_equal(a.t0, b.t0):
+    elif (a.condensed or b.condensed) and a.posterior != b.posterior:
         reason = "a kernel with more data than nodes has its replicas drawn in the nodes' space"
     else:
         return

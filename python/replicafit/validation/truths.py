@@ -62,7 +62,7 @@ class Curves(Basis):
             call = partial(curve, **ordered)
         except (TypeError, ValueError):
             call = partial(curve, *ordered.values())
-        values = np.zeros((1, len(points[self.inputs[0]]))) + call()
+        values = np.zeros((1, len(points[self.inputs[0]]))) + np.asarray(call(), dtype=float)
         if not np.isfinite(values).all():
             raise ArgumentError("the truth is NaN or infinite at or between the data's points")
         return values

@@ -97,10 +97,14 @@ class Evidence:
     def __init__(self, cells: Cells, kinds: Sequence[Kind]) -> None:
         self.cells, self.kinds = cells, tuple(kinds)
         ends = np.cumsum([0, *map(len, cells.places)])
+        self.shapes: dict[int, Shape] = {
+            i: s for i, k in enumerate(kinds) for s in SHAPES if s == k
+        }
         self._blocks = [slice(*pair) for pair in pairwise(ends)]
         self._fixed = np.diag(np.append(np.zeros(ends[-1]), cells.widths**2))
         self.spans: dict[int, slice] = {}
-        roles, centres = [], []
+        roles: list[int] = []
+        centres = []
         for index, (kind, outline, places) in enumerate(
             zip(kinds, cells.outlines, cells.places, strict=True)
         ):
@@ -129,10 +133,10 @@ class Evidence:
             places, spread, kind = (
                 cells.places[index],
                 cells.outlines[index].spread,
-                self.kinds[index],
+                self.shapes[index],
             )
             (amplitude, trend), lengths = spread * np.exp(logs[span][:2]), np.exp(logs[span][2:])
-            units = radial(kind, places, lengths)  # type: ignore[arg-type]
+            units = radial(kind, places, lengths)
             field = units.tabulate(places)
             field.flat[:: len(field) + 1] += JITTER
             field *= amplitude**2

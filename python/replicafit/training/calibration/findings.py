@@ -39,7 +39,7 @@ def tensions(problem: Problem, best: Tried) -> list[str]:
     if not linear.finite:
         return []
     forms, priors = mixture.with_unseen(best, linear, best.forms, best.priors)
-    moves = [linear.parameter_slopes.T * (FREE * problem.steps)[:, None]]
+    moves = [linear.parameter_slopes.T * (problem.steps * np.where(problem.flat, FREE, 1))[:, None]]
     for index, (form, prior) in enumerate(zip(forms, priors, strict=True)):
         features = linear.features[index]
         layers = (
@@ -98,8 +98,8 @@ def degeneracies(problem: Problem, best: Tried) -> list[str]:
         if left > 3 * LEFT_EFFECT
     ]
     notes = [
-        f"The data cannot tell the parameter {name} from a change of the functions, so its value and "
-        "its error come from the prior on them. Give it a width, or add a constraint."
+        f"The data cannot tell the parameter {name} from a change of the functions, so its "
+        "value and its error come from their prior. Give it a width, or add a constraint."
         for name in loose
     ]
     if len(names) > 1:
@@ -115,7 +115,8 @@ def divisors(problem: Problem, measuring: Measuring) -> list[str]:
     variables = measuring.variables(found) if found.divisors else np.empty(0)
     values = {text: divisor.apply(variables, None) for text, divisor in found.divisors}
     return [
-        f"A formula divides by {text}, which crosses zero among the data. The fit is not reliable there."
+        f"A formula divides by {text}, which crosses zero among the data. "
+        "The fit is not reliable there."
         for text, at in values.items()
         if at.min() <= 0 <= at.max()
     ]

@@ -30,7 +30,7 @@ class Hint(NamedTuple):
 
 
 def _bump(pulls: Floats, precisions: Floats, step: float, least: float) -> tuple[float, ...]:
-    """A matched filter at each place and width. Returns the gain, the slope, the bias, the height."""
+    """A matched filter at each place and width. Gives the gain, slope, bias and height."""
     count, best = len(pulls), (-np.inf, 0.0, 0.0, 0.0)
     distances = step * np.minimum(np.arange(2 * count), np.arange(2 * count, 0, -1))
     spectra = np.fft.rfft([pulls, precisions], 2 * count)
@@ -77,10 +77,10 @@ def hints(linear: Linearised) -> Iterator[Hint]:
                 FEATURE_RANGE[1] - FEATURE_RANGE[0],
             )
             at = ((values - FEATURE_RANGE[0]) * (slots / span)).clip(0, slots - 1).astype(int)
-            sums = np.bincount(at, pulls, slots), np.bincount(at, precisions, slots)
+            sums = [np.bincount(at, own, slots).astype(float) for own in (pulls, precisions)]
             if not sums[1].any():
                 continue
             for activation, scan in (("gaussian", _bump), ("sin", _wave)):
-                gain, *unit = scan(*sums, span / slots, span / min(distinct, slots / 4))
+                gain, *unit = scan(sums[0], sums[1], span / slots, span / min(distinct, slots / 4))
                 if gain > LEAST_GAIN:
                     yield Hint(gain, function, feature, activation, *unit)  # type: ignore[arg-type]

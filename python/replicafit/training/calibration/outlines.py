@@ -160,7 +160,8 @@ class Options:
         for name, (feature, _) in self.logarithms.items():
             values = self._covered[name]
             ways = (scaled(way, values)({name: values}) for way in (feature, Feature(input=name)))
-            if np.less(*(abs(np.median(way)) for way in ways)):
+            bent, plain = (abs(np.median(way)) for way in ways)
+            if bent < plain:
                 logs.add(name)
         outputs = (
             Output("exp") if costs.get(Output("exp"), 9) < 1 else next(iter(costs))

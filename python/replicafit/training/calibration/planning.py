@@ -14,10 +14,11 @@ from replicafit.data.scaling import estimate
 from replicafit.measurement import Measurement, maps
 from replicafit.members.measuring import Measuring
 from replicafit.members.networks import Networks
+from replicafit.model.choices import Parameter
 from replicafit.model.forms import NetworksSpec
 from replicafit.model.plan import FitSettings, Plan
 from replicafit.support.linalg import one_blas_thread
-from replicafit.support.typing import Floats, Integers
+from replicafit.support.typing import Floats, Integers, Record
 from replicafit.training.calibration import findings, mixture
 from replicafit.training.calibration.guesses import bare, guesses, response
 from replicafit.training.calibration.outlines import Options, check_defined
@@ -56,7 +57,9 @@ def _with_scales(problem: Problem, linear: Linearised, sizes: list[float]) -> Pr
     """With the constraints' softness and the flat parameters' steps, from a guess or a fit."""
     data, small = problem.data, linear.problem
     sensitivity = np.linalg.norm(linear.by_parameter[:, : len(small.data)], axis=1)
-    steps = np.where(problem.flat & (sensitivity > 0), FLAT_STEP / sensitivity.clip(1e-300), problem.steps)
+    steps = np.where(
+        problem.flat & (sensitivity > 0), FLAT_STEP / sensitivity.clip(1e-300), problem.steps
+    )
     if not problem.bounds:
         return replace(problem, steps=steps)
     values = [
@@ -163,7 +166,8 @@ def survey(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
 def _scouts(plan: Plan, problem: Problem, threads: int | None) -> Networks:
     """A few members, with random numbers of their own."""
     seeds = {"seed": 0, "training_seed": 0, "fluctuate": True}
-    plan, records = replace(plan, settings=plan.settings.model_copy(update=seeds)), []
+    plan = replace(plan, settings=plan.settings.model_copy(update=seeds))
+    records: list[Record] = []
     Trainer(plan, problem)(list(range(SCOUTS)), threads, records.extend)
     return basis_of(plan, sorted(records, key=lambda record: record["number"]))
 
@@ -180,7 +184,14 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: T
             problem = _refined(problem, scouts)
             notes += findings.divisors(problem, _measuring(scouts))
         if settings.constraints:
-            free = settings.model_copy(update={"constraints": ()})
+            # A flat parameter may have needed the constraints, and so stays where they put it.
+            placed = zip(
+                settings.parameters.items(), found[0].member.parameters, problem.steps, strict=True
+            )
+            held = {
+                name: p if p.width else Parameter(value, step) for (name, p), value, step in placed
+            }
+            free = settings.model_copy(update={"constraints": (), "parameters": held})
             _, _, (best, *_) = _fields(data, free, threads, tick)
             notes += findings.tensions(problem, best)
         return mixture.finished(plan, problem, notes)

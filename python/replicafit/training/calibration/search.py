@@ -65,7 +65,7 @@ class Search:
         if hidden:
             body = trials.with_hidden(body, hidden.forms, hidden.priors)
         tried = trials.fit_fields(
-            choice, linear, peak, body, hidden and hidden.member.weights, self.threads
+            choice, linear, peak, body, hidden.member.weights if hidden else None, self.threads
         )
         self.tick()
         cost = self.options.cost(choice) + peak.evidence.prior(peak.logs)[0]
@@ -201,7 +201,7 @@ class Search:
         return replace(tried, score=tried.score + score - peak.cost + price)
 
     def hinted(self, best: Tried) -> Iterator[Tried]:
-        """A field and a few hidden units, where the residuals of a fit or of a smoother one point."""
+        """A field and a few hidden units, where the residuals of it or of a smoother one point."""
         assert best.fields is not None
         starts, linear = [best], best.member.about(self.problem)
         evidence = Evidence(best.fields.evidence.cells, self._kinds("matern5"))
@@ -285,13 +285,15 @@ class Search:
 
     def networks(self, base: Tried, to_beat: float) -> list[Tried]:
         """Each family, on a climb through its roughness and its height."""
-        linear, found = base.member.about(self.problem), []
+        linear = base.member.about(self.problem)
+        found: list[Tried] = []
         plain = [
             base.priors[index] if model.layers == () else self._network_prior(base, linear, index)
             for index, model in enumerate(self.options.models)
         ]
         for forms in self._families(base):
-            trainee, tried = Trainee(self.problem, linear, forms, tuple(plain)), {}
+            trainee = Trainee(self.problem, linear, forms, tuple(plain))
+            tried: dict[tuple[int, int], Tried] = {}
 
             def at(
                 rungs: tuple[int, int],

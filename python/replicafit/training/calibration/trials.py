@@ -85,7 +85,7 @@ def _terms(features: int, linear: bool, quadratic: bool) -> tuple[Units, ...]:
     *axes, one = np.eye(features + 1).tolist()
     rows = [a + one for a in axes] * linear
     rows += [a + b for a, b in combinations_with_replacement(axes, 2)] * quadratic
-    return (Units(part="trend", kind="product", rows=rows),) if rows else ()
+    return (Units(part="trend", kind="product", rows=tuple(map(tuple, rows))),) if rows else ()
 
 
 def with_network(form: Form, layers: Sequence[int], activation: Activation) -> Form:
@@ -106,8 +106,8 @@ def field_body(linear: Linearised, evidence: Evidence, logs: Floats) -> Body:
                 FIELD_TOLERANCE / np.sqrt(linear.precisions[index].sum() + 1e-300) / prior["field"]
             )
             units: tuple[Units, ...] = fields.field_units(
-                "field", kind, np.exp(logs[span][2:]), places, tolerance
-            )  # type: ignore[arg-type]
+                "field", evidence.shapes[index], np.exp(logs[span][2:]), places, tolerance
+            )
         else:
             prior["trend"] = TRENDS[kind] * outline.spread
             units = _terms(len(outline.form.features), False, kind == "parabola")
