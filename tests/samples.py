@@ -38,3 +38,11 @@ def structure_function(x, Q2):
 
 def members(ensemble):
     return ensemble.predict_data(ensemble.data).members
+
+
+def noise(size, seed=0):
+    return np.random.default_rng(seed).normal(size=size)
+
+
+def rms_pull(prediction, truth):
+    return np.sqrt(np.mean(((prediction.central - truth) / prediction.error) ** 2))

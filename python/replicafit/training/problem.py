@@ -147,15 +147,16 @@ class Problem:
     def chi2(self, prediction: Floats) -> float:
         return float(np.sum(self.covariance.whiten((prediction - self.data.values)[None]) ** 2))
 
-    def with_errors(self, errors: ErrorModel) -> Problem:
-        """Errors that scale with t0, and leave the fit's overall size out of the prior's reach."""
-        problem = replace(self, errors=errors, size=None)
-        if errors.t0 is None or not self.data.correlated:
+    def with_errors(self, errors: ErrorModel, along: Floats | None) -> Problem:
+        """`along` is how the predictions grow with the functions' overall size. The prior is kept
+        from changing that size, unless an equality sets it."""
+        problem, (lower, upper) = replace(self, errors=errors, size=None), self.ends
+        if along is None or not self.data.correlated or lower[lower == upper].any():
             return problem
-        precision = min(float(np.sum((errors.t0 / problem.own) ** 2)), FIRM_SIZE**-2)
+        precision = min(float(np.sum((along / problem.own) ** 2)), FIRM_SIZE**-2)
         if errors.errors.dense:
             precision = FIRM_SIZE**-2
-        return replace(problem, size=SizeConstraint(errors.t0, precision))
+        return replace(problem, size=SizeConstraint(along, precision))
 
     def _condensed(self, found: condensing.Condensed) -> Problem:
         size = self.size and self.size._replace(along=found.of(self.size.along))

@@ -36,7 +36,7 @@ class Trainer:
             arrays["bound_levels"],
             arrays["softness"],
             steps,
-        ).with_errors(plan.errors)
+        ).with_errors(plan.errors, arrays.get("size"))
         self._bases: dict[int, tuple[Member, Linearised, unseen.Unseen]] = {}
         self._ready: dict[int, tuple[Trainee, Floats | None]] = {}
         self._lock = threading.Lock()

@@ -105,11 +105,20 @@ class ClosureResult(Displayed):
         return self._in_data_space(~self.universe.held_out)
 
     @cached_property
+    def parameters(self) -> dict[str, ClosureStatistics]:
+        """For each physical parameter."""
+        found, truths = (
+            np.array([run.parameters for run in self.runs]),
+            self.universe.true_parameters,
+        )
+        return {n: ClosureStatistics(found[..., [k]] - truths[n]) for k, n in enumerate(truths)}
+
+    @cached_property
     def function_space(self) -> dict[str, ClosureStatistics]:
         """For each function, at points between the data."""
         members = np.stack([run.at_probes for run in self.runs], axis=1)
         parts = zip(
-            self.universe.truth.coefficients, members, self.universe.true_functions, strict=True
+            self.universe.settings.model, members, self.universe.true_functions, strict=True
         )
         return {name: ClosureStatistics(values - truth) for name, values, truth in parts}
 
@@ -144,7 +153,8 @@ class ClosureResult(Displayed):
     def table(self) -> pd.DataFrame:
         groups = {"out of sample": self.out_of_sample} if self.universe.held_out.any() else {}
         groups["in sample"] = self.in_sample
-        return _table(groups | {f"{f} between points": s for f, s in self.function_space.items()})
+        groups |= {f"{name} between points": own for name, own in self.function_space.items()}
+        return _table(groups | self.parameters)
 
     def split(self, threads: int | None = None) -> UncertaintySplit:
         """Where the uncertainty comes from. It fits the first run again at the other levels."""

@@ -158,11 +158,14 @@ impl GaussNewton {
         )
         .map_err(to_python)?;
         run_streaming(threads, receive, record, |control, finish| {
+            let start = start
+                .map(|weights| self.0.start(&prior, weights))
+                .transpose()?;
             let tasks = numbers.into_iter().zip(offsets.rows()).par_bridge();
             tasks.try_for_each(|(number, offsets)| {
                 let task = Task {
                     prior: &prior,
-                    start: start.as_deref(),
+                    start: start.as_ref(),
                     offsets: offsets.to_slice().unwrap_or_default(),
                     number,
                     data_seed: seeds.0,

@@ -62,11 +62,11 @@ def tensions(problem: Problem, best: Tried) -> list[str]:
     ]
 
 
-def degeneracies(problem: Problem, best: Tried) -> list[str]:
-    """Functions, and parameters with flat priors, that the data cannot tell apart."""
+def degeneracies(problem: Problem, best: Tried) -> tuple[list[str], list[str]]:
+    """The functions that the data cannot tell apart, and cautions on those and on parameters."""
     flat = np.flatnonzero(problem.flat).tolist()
     if len(problem.functions) == 1 and not flat:
-        return []
+        return [], []
     linear = (best.base or best).member.about(problem.small)
     shapes = []
     for index, (outline, model) in enumerate(
@@ -107,7 +107,7 @@ def degeneracies(problem: Problem, best: Tried) -> list[str]:
             f"The data cannot tell {' and '.join(names)} apart: they measure only a combination. "
             "Each alone, with its error, comes from the prior."
         )
-    return notes
+    return names if len(names) > 1 else [], notes
 
 
 def divisors(problem: Problem, measuring: Measuring) -> list[str]:

@@ -122,7 +122,8 @@ def _padded(member_weights: Sequence[Floats], forms: Sequence[Form], parameters:
     return np.concatenate([*rows, parameters])
 
 
-def plan(problem: Problem, found: Sequence[Tried]) -> Plan:
+def plan(problem: Problem, found: Sequence[Tried], inseparable: Sequence[str] = ()) -> Plan:
+    """An inseparable function is outside the data everywhere."""
     found = [trial for trial in found if np.isfinite(trial.score)][:SHOWN_TRIALS]
     weights, small = shares(found), problem.small
     models: list[tuple[Form, ...]] = []
@@ -187,6 +188,7 @@ def plan(problem: Problem, found: Sequence[Tried]) -> Plan:
         form, arrays[f"markers_{index}"] = unseen.marker(
             linear, index, unseen_lengths(top, index), spreads
         )
+        arrays[f"markers_{index}"][:, form.weights - 1] = 100 * (function.name in inseparable)
         functions.append(function.model_copy(update={"marker": form}))
     names = [*problem.settings.model]
     table = tuple(
@@ -226,6 +228,7 @@ def finished(plan: Plan, problem: Problem, findings: list[str]) -> Plan:
         "bound_levels": problem.bound_levels,
         "softness": problem.softness,
     }
+    arrays |= {"size": problem.size.along} if problem.size else {}
     posterior = plan.posterior.model_copy(
         update={"findings": tuple(findings), "condensed": problem.directions is not None}
     )

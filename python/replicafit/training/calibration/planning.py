@@ -17,6 +17,7 @@ from replicafit.members.networks import Networks
 from replicafit.model.choices import Parameter
 from replicafit.model.forms import NetworksSpec
 from replicafit.model.plan import FitSettings, Plan
+from replicafit.support.errors import DataError
 from replicafit.support.linalg import one_blas_thread
 from replicafit.support.typing import Floats, Integers, Record
 from replicafit.training.calibration import findings, mixture
@@ -122,10 +123,16 @@ def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
     basis = _alone(problem, best)
     scaled = _with_scales(problem, best.member.about(problem.small), sizes)
     refined = _refined(scaled, basis)
-    t0 = _measuring(basis).finite_values(problem.data.measurement, refined.levels)[0]
-    return refined.with_errors(
-        ErrorModel(problem.data.contents, t0, estimate(problem.data.contents, t0))
-    )
+    measuring, contents, found = _measuring(basis), problem.data.contents, refined.maps[0]
+    variables = measuring.variables(found)[0]
+    t0, slopes = found.linearise(variables)
+    if not np.isfinite(t0).all():
+        raise DataError(f"{contents.place(int(np.argmin(np.isfinite(t0))))}: the fit is not finite")
+    variables[: len(problem.parameters)] = 0
+    along = slopes @ variables
+    # What is left of a ratio's is rounding.
+    along[np.abs(along) < 1e-9 * np.abs(t0)] = 0
+    return refined.with_errors(ErrorModel(contents, t0, estimate(contents, t0)), along)
 
 
 def _fields(
@@ -178,7 +185,8 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: T
         found = search.models(found)
         findings.check_constraints(problem, found)
         problem = _after(problem, found[0], [guess.size for guess in search.options.guesses])
-        plan, notes = mixture.plan(problem, found), findings.degeneracies(problem, found[0])
+        inseparable, notes = findings.degeneracies(problem, found[0])
+        plan = mixture.plan(problem, found, inseparable)
         if data.bins or data.measurement.formulas or settings.constraints:
             scouts = _scouts(plan, problem, threads)
             problem = _refined(problem, scouts)

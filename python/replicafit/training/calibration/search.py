@@ -318,7 +318,7 @@ class Search:
 
             here = (0, 0)
             for step in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-                if at(here) > to_beat + (NEAR if step[1] else FAR if step[0] < 0 else np.inf):
+                if at(here) > to_beat + (NEAR if step[1] else FAR if step[0] < 0 else 3 * FAR):
                     break
                 while (
                     max(map(abs, there := (here[0] + step[0], here[1] + step[1]))) <= MOST_RUNGS

@@ -104,6 +104,12 @@ impl Binning {
         }
     }
 
+    #[cfg(test)]
+    pub fn each_alone(bins: usize) -> Self {
+        let places = (0..bins).map(|bin| (bin, 1.0)).collect();
+        Self { bins, places }
+    }
+
     pub fn bins(&self) -> usize {
         self.bins
     }

@@ -21,6 +21,8 @@ const CORRECTIONS: usize = 2;
 const GOOD_STEP: f64 = 0.5;
 /// The damping pulls toward this fraction of the last step, which speeds up a crawl along a valley.
 const MOMENTUM: f64 = 0.5;
+/// A borrowed curvature is dropped once it misjudges a gain by this fraction.
+const STALE: f64 = 0.3;
 const REFUSALS: u32 = 25;
 const PROJECTIONS: usize = 40;
 /// The projection ends at this miss, in units of a constraint's softness.
@@ -34,6 +36,8 @@ pub struct Walker<'a> {
     /// None until the first step has seen the curvature.
     pub damping: Option<f64>,
     pub steps: usize,
+    /// A curvature from nearby, which serves for as long as it foretells the gains.
+    pub borrowed: Option<&'a Mat<f64>>,
 }
 
 impl<'a> Walker<'a> {
@@ -46,6 +50,7 @@ impl<'a> Walker<'a> {
             prior,
             damping: start.map(|_| 0.0),
             steps: 0,
+            borrowed: None,
         }
     }
 
@@ -178,6 +183,16 @@ impl<'a, S: Simd, T: Real, L: LeastSquares<S, T>> Descent<'a, S, T, L> {
     fn linearise(&mut self, walker: &Walker) {
         let (objective, weights) = (self.objective, walker.weights(&walker.moved));
         objective.linearise(&weights, &mut self.state);
+        if let Some(active) = &mut self.active {
+            active.linearise(&weights, &walker.prior.width);
+        }
+        if let Some(borrowed) = walker.borrowed {
+            for j in 0..borrowed.ncols() {
+                let (own, given) = (self.curvature.col_as_slice_mut(j), borrowed.col_as_slice(j));
+                (own[j..].iter_mut().zip(&given[j..])).for_each(|(own, &c)| *own = T::of(c));
+            }
+            return;
+        }
         objective.metric().curvature(
             self.curvature.as_mut(),
             &mut self.projections,
@@ -193,9 +208,13 @@ impl<'a, S: Simd, T: Real, L: LeastSquares<S, T>> Descent<'a, S, T, L> {
                 *entry *= w * width[j];
             }
         }
-        if let Some(active) = &mut self.active {
-            active.linearise(&weights, &walker.prior.width);
-        }
+    }
+
+    /// The lower triangle, in units of the prior's widths.
+    pub fn curvature(&mut self, walker: &Walker) -> Mat<f64> {
+        self.linearise(walker);
+        let size = self.curvature.nrows();
+        Mat::from_fn(size, size, |i, j| self.curvature[(i, j)].into())
     }
 
     fn factorise(&mut self, walker: &Walker, damping: f64) -> bool {
@@ -350,6 +369,11 @@ impl<'a, S: Simd, T: Real, L: LeastSquares<S, T>> Descent<'a, S, T, L> {
                 if self.factorise(walker, damping) {
                     let expected = self.propose(walker, &drift, &current, &mut best, &mut spare);
                     let gain = current.loss - best.loss;
+                    let foretold = (gain - expected).abs() <= STALE * expected + 1e-3 * stop.gain;
+                    if walker.borrowed.take_if(|_| !foretold).is_some() && gain <= 0.0 {
+                        self.linearise(walker);
+                        continue;
+                    }
                     if gain > 0.0 {
                         let factor = damping_factor(gain, expected);
                         falling = if factor < 1.0 && refusals == 0 {

@@ -10,6 +10,7 @@ use super::{Occam, Problem, Trained};
 use crate::data::{Covariance, Metric, Sampler};
 use crate::simd::Real;
 use crate::{Control, Result};
+use faer::Mat;
 use pulp::{Arch, Simd, WithSimd};
 
 /// Small beside the loss's own spread from replica to replica, which goes with the parameters.
@@ -30,6 +31,8 @@ pub trait Minimiser: Send + Sync {
     fn train(&self, target: &Target, walker: &mut Walker, control: &Control) -> Result<Trained>;
 
     fn occam(&self, central: &[f64], walker: &Walker) -> Occam;
+
+    fn curvature(&self, walker: &Walker) -> Mat<f64>;
 }
 
 struct Levels<S: Simd, T: Real, L> {
@@ -83,6 +86,10 @@ impl<S: Simd, T: Real, L: LeastSquares<S, T>> Minimiser for Levels<S, T, L> {
         let mut descent = Descent::new(&self.full, self.bounds.as_ref(), [&[]; 2]);
         descent.aim_at(central);
         descent.occam(walker)
+    }
+
+    fn curvature(&self, walker: &Walker) -> Mat<f64> {
+        Descent::new(&self.full, None, [&[]; 2]).curvature(walker)
     }
 }
 

@@ -23,6 +23,7 @@ use crate::error::require;
 use crate::random::{normal, stream};
 use crate::{Control, Result};
 use descent::Walker;
+use faer::Mat;
 use levels::{Minimiser, Target};
 use pulp::Arch;
 use std::sync::Arc;
@@ -43,12 +44,18 @@ impl Prior {
     }
 }
 
+/// Weights near every replica's minimum, and the curvature there, which all of them can use.
+pub struct Start {
+    weights: Vec<f64>,
+    curvature: Mat<f64>,
+}
+
 /// One network to train.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub prior: &'a Prior,
-    /// Weights near the minimum. With none, the replica starts from its anchor.
-    pub start: Option<&'a [f64]>,
+    /// With none, the replica starts from its anchor.
+    pub start: Option<&'a Start>,
     /// Empty, or what adds to the networks' outputs: see [`Problem::offsets`].
     pub offsets: &'a [f64],
     pub number: u64,
@@ -155,7 +162,8 @@ impl Trainer {
                 anchor[p] += prior.width[p] * normal(&mut draws);
             }
         }
-        let mut walker = Walker::new(anchor, prior, task.start);
+        let mut walker = Walker::new(anchor, prior, task.start.map(|start| &start.weights[..]));
+        walker.borrowed = task.start.map(|start| &start.curvature);
         if let (Some(easier), None) = (&self.warm_up, task.start) {
             let values = easier.sampler.values();
             let target = Target {
@@ -178,7 +186,7 @@ impl Trainer {
 
     /// The first attempt that is good enough, or else the best.
     pub fn train(&self, task: &Task, control: &Control) -> Result<Trained> {
-        self.check(task.prior, task.start)?;
+        self.check(task.prior, task.start.map(|start| &start.weights[..]))?;
         let offsets = [0, self.offsets[1]].contains(&task.offsets.len());
         require(offsets, "the offsets do not match the nodes")?;
         let target = self.sampler.draw(task.data_seed, task.number).values;
@@ -194,6 +202,12 @@ impl Trainer {
             best.attempts = attempt + 1;
         }
         Ok(best)
+    }
+
+    pub fn start(&self, prior: &Prior, weights: Vec<f64>) -> Result<Start> {
+        self.check(prior, Some(&weights))?;
+        let curvature = (self.minimiser).curvature(&Walker::new(weights.clone(), prior, None));
+        Ok(Start { weights, curvature })
     }
 
     pub fn occam(&self, prior: &Prior, weights: &[f64]) -> Result<Occam> {

@@ -4,7 +4,7 @@
 //! strips: one for values at points, and one for each quadrature node of a bin.
 
 use super::problem::Theory;
-use crate::network::Network;
+use crate::network::{Network, weighted_sum};
 use crate::simd::{Real, Tile, Wide};
 use crate::vectorized;
 use pulp::Simd;
@@ -25,6 +25,8 @@ pub struct Sheet<S: Simd, T: Real> {
     starts: Vec<usize>,
 }
 
+type Factors<'a, S, T> = (&'a [Tile<S, T>], &'a [Tile<S, T>], usize);
+
 pub struct State<S: Simd, T: Real> {
     weights: Vec<T>,
     /// Every unit of every strip. With `deltas` it is a Jacobian in factored form.
@@ -39,7 +41,37 @@ pub struct State<S: Simd, T: Real> {
     pub outputs: Vec<Tile<S, T>>,
 }
 
+/// With no hidden layer, the inputs are all the units below the output, and no replica copies them.
+#[inline(always)]
+fn shared(network: &Network) -> usize {
+    if network.layers.len() == 1 {
+        network.features()
+    } else {
+        0
+    }
+}
+
 impl<S: Simd, T: Real> Sheet<S, T> {
+    /// A strip's units, its deltas, and the unit that the first of those belongs to.
+    #[inline(always)]
+    fn factors<'a>(
+        &'a self,
+        strip: usize,
+        values: &'a [Tile<S, T>],
+        deltas: &'a [Tile<S, T>],
+    ) -> Factors<'a, S, T> {
+        let (start, first) = (
+            self.starts[strip],
+            shared(&self.networks[self.strips[strip].function].0),
+        );
+        let values = if first == 0 {
+            &values[start..]
+        } else {
+            &self.strips[strip].inputs[..]
+        };
+        (values, &deltas[start..], first)
+    }
+
     pub fn new(simd: S, theory: &Theory) -> Self {
         let networks = theory.functions.iter().map(|f| f.network.clone());
         Self {
@@ -56,8 +88,8 @@ impl<S: Simd, T: Real> Sheet<S, T> {
         let network = &self.networks[function].0;
         let column = |k| Tile::gather(self.simd, (0..Tile::<S, T>::LANES).map(|i| input(i, k)));
         let inputs = (0..network.inputs()).map(column).collect();
-        self.starts
-            .push(self.starts[self.strips.len()] + network.nodes());
+        let kept = network.nodes() - shared(network);
+        self.starts.push(self.starts[self.strips.len()] + kept);
         self.strips.push(Strip { function, inputs });
     }
 
@@ -74,7 +106,10 @@ impl<S: Simd, T: Real> Sheet<S, T> {
         let zeros = |count| vec![Tile::zero(self.simd); count];
         let mut values = zeros(self.starts[self.strips.len()]);
         for (strip, &start) in self.strips.iter().zip(&self.starts) {
-            (self.networks[strip.function].0).place(&strip.inputs, &mut values[start..]);
+            let network = &self.networks[strip.function].0;
+            if shared(network) == 0 {
+                network.place(&strip.inputs, &mut values[start..]);
+            }
         }
         let widest = self.networks.iter().map(|(network, _)| network.nodes());
         State {
@@ -94,9 +129,13 @@ impl<S: Simd, T: Real> Sheet<S, T> {
         vectorized!(self.simd, {
             for (index, strip) in self.strips.iter().enumerate() {
                 let (network, span) = &self.networks[strip.function];
-                network.place(&strip.inputs, &mut state.units);
                 let weights = &state.weights[span.clone()];
-                let output = network.shape().forward(weights, &mut state.units, None);
+                let output = if shared(network) > 0 {
+                    weighted_sum(weights, &strip.inputs)
+                } else {
+                    network.place(&strip.inputs, &mut state.units);
+                    network.shape().forward(weights, &mut state.units, None)
+                };
                 state.outputs[index] = network.link.apply(output + state.offsets[index]).0;
             }
         })
@@ -111,9 +150,13 @@ impl<S: Simd, T: Real> Sheet<S, T> {
                 let units = self.starts[index]..self.starts[index + 1];
                 let (values, deltas) = (&mut state.values[units.clone()], &mut state.deltas[units]);
                 let weights = &state.weights[span.clone()];
-                let output = network.shape().forward(weights, values, Some(deltas));
+                let output = if shared(network) > 0 {
+                    weighted_sum(weights, &strip.inputs)
+                } else {
+                    network.shape().forward(weights, values, Some(deltas))
+                };
                 let slope = network.link.apply(output + state.offsets[index]).1;
-                deltas[network.nodes() - 1] = slope * coefficients[index];
+                deltas[deltas.len() - 1] = slope * coefficients[index];
                 network.shape().backward(weights, deltas);
             }
         })
@@ -127,12 +170,11 @@ impl<S: Simd, T: Real> Sheet<S, T> {
             for (strips, &factor) in self.tiles.iter().zip(vector) {
                 for index in strips.clone() {
                     let (network, span) = &self.networks[self.strips[index].function];
-                    let start = self.starts[index];
-                    let (values, deltas) = (&state.values[start..], &state.deltas[start..]);
+                    let (values, deltas, first) = self.factors(index, &state.values, &state.deltas);
                     for layer in &network.layers {
                         let inputs = &values[layer.input..layer.output()];
                         for unit in 0..layer.units {
-                            let delta = deltas[layer.output() + unit];
+                            let delta = deltas[layer.output() + unit - first];
                             let sums = &mut state.sums[span.start..][layer.span(unit)];
                             sums[inputs.len()] = delta.dot_add(factor, sums[inputs.len()]);
                             let delta = delta * factor;
@@ -158,11 +200,10 @@ impl<S: Simd, T: Real> Sheet<S, T> {
         rows: &mut [Tile<S, T>],
         stride: usize,
     ) {
-        let start = self.starts[strip];
-        let (values, deltas) = (&state.values[start..], &state.deltas[start..]);
+        let (values, deltas, first) = self.factors(strip, &state.values, &state.deltas);
         let mut at = 0;
         for layer in &self.networks[self.strips[strip].function].0.layers {
-            for &delta in &deltas[layer.output()..][..layer.units] {
+            for &delta in &deltas[layer.output() - first..][..layer.units] {
                 for &input in &values[layer.input..layer.output()] {
                     rows[at] = if ADD {
                         delta.mul_add(input, rows[at])
