@@ -11,9 +11,9 @@ import numpy as np
 
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
 from replicafit.readers.options import Role
-from replicafit.readers.yaml_text import parse_documents
 from replicafit.support.errors import ArgumentError, DataError
 from replicafit.support.typing import Floats
+from replicafit.support.yaml_text import parse_documents
 
 UNCORRELATED_TYPES = ("UNCORR", "THEORYUNCORR")
 PRIVATE_TYPES = ("CORR", "THEORYCORR")

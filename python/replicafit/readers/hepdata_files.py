@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from replicafit._core import is_number, plain
 from replicafit.readers.cells import is_blank, is_comment, split
-from replicafit.readers.yaml_text import Entry, parse_documents
 from replicafit.support.errors import FormatError
+from replicafit.support.yaml_text import Entry, parse_documents
 
 YAML_LIMIT = 200_000_000
 METADATA = re.compile(r"\W*#: (table_doi|name|description|data_file|data_license|keyword [^:]*):")

@@ -13,12 +13,12 @@ from replicafit.model.choices import Edge, Model, Parameter
 from replicafit.model.constraints import Constraint
 from replicafit.model.methods import GaussNewton, Method
 from replicafit.readers.cells import read_lines
-from replicafit.readers.yaml_text import parse_documents
 from replicafit.runcard.request import DataRequest
 from replicafit.support.arguments import parse_replicas
 from replicafit.support.errors import ArgumentError, FormatError
 from replicafit.support.settings import Settings
 from replicafit.support.typing import PathLike
+from replicafit.support.yaml_text import parse_documents
 from replicafit.training.fit import fit
 
 Numbers: TypeAlias = float | tuple[float, ...]
