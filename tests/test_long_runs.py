@@ -8,11 +8,12 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import replicafit as rf
+from replicafit.training.running.distribute import spread
 from samples import QUICK, SHORT, members, wave, wave_data
 
 # A fit that would take hours; it says when it has a replica, and what it finds after Ctrl-C.
@@ -91,6 +92,22 @@ def test_a_checkpoint_of_another_fit_is_never_mixed_in(tmp_path):
         quick_fit(3, checkpoint=tmp_path / "a")
 
 
+@pytest.mark.parametrize("name", ["replicas-*", "plan.zip"])
+def test_a_cut_off_checkpoint_file_costs_only_what_it_held(tmp_path, name):
+    for count in (5, 10):
+        whole = quick_fit(count, checkpoint=tmp_path)
+    victim = next(tmp_path.glob(name))
+    kept = set(tmp_path.glob("replicas-*")) - {victim}
+    victim.write_bytes(victim.read_bytes()[:-100])
+    with pytest.warns(rf.ReplicafitWarning, match=f"{victim.name}.*cut off"):
+        assert np.array_equal(members(quick_fit(10, checkpoint=tmp_path)), members(whole))
+    numbers = []
+    for path in set(tmp_path.glob("replicas-*")) - {victim}:
+        with np.load(path) as batch:
+            numbers += batch["number"].tolist()
+    assert sorted(numbers) == list(range(1, 11)) and all(path.exists() for path in kept)
+
+
 def test_a_real_sigint_keeps_the_finished_replicas(tmp_path):
     script = f"""
 import signal; signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -153,17 +170,36 @@ def test_an_executor_gives_the_members_of_a_local_fit(fitted, kind):
     assert remote.ratio == rf.closure_test(wave_data(), wave, 2, 3, 4, model=QUICK).ratio
 
 
-def test_the_data_are_not_sent_with_every_task():
-    class Counting(ThreadPoolExecutor):
+def slowly_added(shared, item):
+    time.sleep(0.005)
+    return shared + item, os.getpid()
+
+
+@pytest.mark.parametrize("kind", ["threads", pytest.param("processes", marks=pytest.mark.slow)])
+def test_the_data_are_not_sent_with_every_task(kind):
+    class Counting(Executor):
+        """It tells nothing of its size."""
+
         sent = 0
 
         def submit(self, function, key, payload, item):
             self.sent += payload is not None
-            return super().submit(function, key, payload, item)
+            return pool.submit(function, key, payload, item)
 
-    with Counting(2) as executor:
-        quick_fit(1600, seed=11, executor=executor)
+    spawn, executor = multiprocessing.get_context("spawn"), Counting()
+    with ThreadPoolExecutor(2) if kind == "threads" else ProcessPoolExecutor(2, spawn) as pool:
+        results = list(spread(executor, abs, -len(kind), slowly_added, range(150)))
+    assert sorted(total for total, _ in results) == [len(kind) + item for item in range(150)]
     assert 1 <= executor.sent <= 4
+
+
+@pytest.mark.slow
+def test_a_dask_client_need_not_be_the_default_one():
+    from distributed import Client
+
+    options = {"processes": False, "n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with Client(set_as_default=False, protocol="tcp", **options) as client:
+        assert np.array_equal(members(quick_fit(5, executor=client)), members(quick_fit(5)))
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")

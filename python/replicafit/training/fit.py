@@ -132,7 +132,7 @@ def fit(
         else:
             plan, finished = engine.make_plan(data, settings, threads, bar.update), []
             if store:
-                store.begin(plan)
+                finished = store.begin(plan)
         return _complete(plan, numbers, finished, threads, executor, store, bar)
 
 

@@ -6,6 +6,9 @@ finished between two writes. Every file is written atomically, and none is ever 
 
 import secrets
 import time
+import warnings
+import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +16,12 @@ import numpy as np
 from replicafit.archive import container, plans
 from replicafit.data import Dataset
 from replicafit.model.plan import FitSettings, Plan
-from replicafit.support.errors import ArgumentError
-from replicafit.support.files import check_writable
-from replicafit.support.typing import PathLike, Record
+from replicafit.support.errors import ArchiveError, ArgumentError, ReplicafitWarning
+from replicafit.support.files import check_writable, temporary_sibling
+from replicafit.support.typing import Array, PathLike, Record
 
 WRITE_INTERVAL = 1.0
+BATCHES = "replicas-*.zip"
 
 
 class Batch(container.Manifest):
@@ -34,6 +38,7 @@ class Checkpoint:
         self.folder = Path(folder)
         self._header = self.folder / "plan.zip"
         self._pending: list[Record] = []
+        self._damaged: dict[Path, ArchiveError] = {}
         self._written = -np.inf
         self._plan_checksum = ""
         # A temporary file is all that a kill before the first write can leave.
@@ -42,8 +47,36 @@ class Checkpoint:
             raise ArgumentError(f"{self.folder} exists and is not a checkpoint")
         check_writable(self._header if self.folder.is_dir() else self.folder)
 
+    def _batches(self) -> Iterator[tuple[Path, Batch, dict[str, Array]]]:
+        """A damaged file is passed over, and so its replicas are trained again."""
+        for path in sorted(self.folder.glob(BATCHES)):
+            try:
+                with container.reading(path, Batch) as (batch, arrays):
+                    pass
+            except ArchiveError as error:
+                self._damaged[path] = error
+            else:
+                yield path, batch, arrays
+
+    def _finished(self) -> list[Record]:
+        records = {}
+        for path, batch, arrays in self._batches():
+            if batch.plan != self._plan_checksum:
+                raise ArchiveError(f"cannot load {path}: its replicas belong to another fit")
+            for k, number in enumerate(arrays["number"].tolist()):
+                records[number] = {key: column[k] for key, column in arrays.items()}
+        for error in self._damaged.values():
+            warnings.warn(
+                f"{error}. Its replicas are trained again.", ReplicafitWarning, stacklevel=4
+            )
+        return list(records.values())
+
     def resume(self, data: Dataset, settings: FitSettings) -> tuple[Plan, list[Record]] | None:
         if not self._header.exists():
+            return None
+        if not zipfile.is_zipfile(self._header):
+            message = f"{self._header} is cut off, so the model is chosen again"
+            warnings.warn(message, ReplicafitWarning, stacklevel=3)
             return None
         with container.reading(self._header, Header) as (header, arrays):
             plan = plans.decode(header.plan, arrays)
@@ -53,19 +86,20 @@ class Checkpoint:
                 "Delete it, or choose another place."
             )
         self._plan_checksum = header.checksum
-        records = {}
-        for path in self.folder.glob("replicas-*.zip"):
-            with container.reading(path, Batch) as (batch, arrays):
-                if batch.plan != header.checksum:
-                    raise ValueError("its replicas belong to another fit")
-                for k, number in enumerate(arrays["number"].tolist()):
-                    records[number] = {key: column[k] for key, column in arrays.items()}
-        return plan, list(records.values())
+        return plan, self._finished()
 
-    def begin(self, plan: Plan) -> None:
+    def begin(self, plan: Plan) -> list[Record]:
+        """The replicas that are there already, if this plan takes the place of a cut-off one."""
         self.folder.mkdir(exist_ok=True)
         spec, arrays = plans.encode(plan)
-        self._plan_checksum = container.write(self._header, Header, {"plan": spec}, arrays)
+        fresh = temporary_sibling(self._header)
+        try:
+            self._plan_checksum = container.write(fresh, Header, {"plan": spec}, arrays)
+            finished = self._finished()
+            fresh.replace(self._header)
+        finally:
+            fresh.unlink(missing_ok=True)
+        return finished
 
     def add(self, records: list[Record]) -> None:
         self._pending += records
@@ -81,13 +115,11 @@ class Checkpoint:
 
     def remove_if_within(self, saved: list[int]) -> None:
         """Delete the checkpoint, unless it holds replicas beyond those that are safe elsewhere."""
-        for path in self.folder.glob("replicas-*.zip"):
-            with container.reading(path, Batch) as (_, arrays):
-                if not np.isin(arrays["number"], saved).all():
-                    return
+        if not all(np.isin(arrays["number"], saved).all() for _, _, arrays in self._batches()):
+            return
         # The plan goes last, so that a kill on the way leaves a valid checkpoint.
         for path in (
-            *self.folder.glob("replicas-*.zip"),
+            *self.folder.glob(BATCHES),
             *self.folder.glob(".*.tmp"),
             self._header,
         ):

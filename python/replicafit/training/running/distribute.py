@@ -1,15 +1,18 @@
 """Work spread over a Dask cluster or a `concurrent.futures` executor."""
 
 import hashlib
+import itertools
+import math
 import os
 import pickle
+import socket
 import threading
 import warnings
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import suppress
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from replicafit.support.errors import ArgumentError, ReplicafitWarning
 
@@ -23,6 +26,8 @@ AnyExecutor: TypeAlias = Executor | Any
 _prepared: OrderedDict[str, Any] = OrderedDict()
 _preparing = threading.Lock()
 KEPT_JOBS = 4
+# Seconds until tasks that found no prepared worker are offered again, at first and at most.
+FIRST_PAUSE, LONGEST_PAUSE = 0.05, 5.0
 
 
 def _forget_after_fork() -> None:
@@ -34,18 +39,23 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_after_fork)
 
 
-def _work(key: str, payload: bytes | None, item: Any) -> list[Any]:
-    """The result in a list, which is empty if this worker has yet to be sent the job."""
+class Lacking(NamedTuple):
+    """The answer of a worker that has yet to be sent the job."""
+
+    worker: tuple[str, int, int]
+
+
+def _work(key: str, payload: bytes | None, item: Any) -> Any:
     with _preparing:
         if key not in _prepared:
             if payload is None:
-                return []
+                return Lacking((socket.gethostname(), os.getpid(), threading.get_ident()))
             prepare, shared, task = pickle.loads(payload)
             _prepared[key] = prepare(shared), task
             if len(_prepared) > KEPT_JOBS:
                 _prepared.popitem(last=False)
         ready, task = _prepared[key]
-    return [task(ready, item)]
+    return task(ready, item)
 
 
 def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Generator[Any, None, None]:
@@ -59,10 +69,10 @@ def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Generat
     job = client.submit(bytes, payload, pure=False)
     futures = [client.submit(_work, key, job, item, pure=False) for item in items]
     try:
-        for _, result in as_completed(futures, with_results=True):
+        for _, result in as_completed(futures, loop=client.loop, with_results=True):
             if isinstance(result, BaseException):
                 raise ConnectionError(f"the Dask scheduler dropped the work: {result}")
-            yield from result
+            yield result
     finally:
         with suppress(OSError):
             client.cancel(futures)
@@ -71,21 +81,43 @@ def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Generat
 def _on_executor(
     executor: Executor, key: str, payload: bytes, items: list[Any]
 ) -> Generator[Any, None, None]:
-    """A task carries the job only when a worker has just turned out to lack it."""
-    waiting = deque((item, False) for item in items)
-    running: dict[Future[list[Any]], Any] = {}
-    # Executors do not tell their size, but the standard ones keep it under this name.
-    window = 2 * getattr(executor, "_max_workers", len(items))
+    """A task carries the job only for a worker that has turned out to lack it, one at a time.
+
+    So the executor need not tell its size. Meanwhile, other tasks that this worker turns down wait.
+    """
+    clock = itertools.count()
+    # Each task's item, when it was submitted, and the worker for which it carries the job.
+    running: dict[Future[Any], tuple[Any, int, Lacking | None]] = {}
+    # A refusal is news only if its task was submitted after the last carrier came back.
+    served: dict[Lacking, float] = {}
+    waiting, pause = list(items), FIRST_PAUSE
+
+    def submit(item: Any, carried_for: Lacking | None = None) -> None:
+        future = executor.submit(_work, key, payload if carried_for else None, item)
+        running[future] = item, next(clock), carried_for
+
     try:
+        offer = True
         while waiting or running:
-            while waiting and len(running) < window:
-                item, with_job = waiting.popleft()
-                running[executor.submit(_work, key, payload if with_job else None, item)] = item
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                item = running.pop(future)
-                if not future.result():
-                    waiting.appendleft((item, True))
-                yield from future.result()
+            if offer or not running:
+                for item in waiting:
+                    submit(item)
+                waiting = []
+            done = wait(running, pause if waiting else None, FIRST_COMPLETED).done
+            if offer := not done:
+                pause = min(2 * pause, LONGEST_PAUSE)
+            for future in done:
+                (item, submitted, carried_for), result = running.pop(future), future.result()
+                if carried_for:
+                    served[carried_for] = next(clock)
+                if not isinstance(result, Lacking):
+                    offer = True
+                    yield result
+                elif submitted < served.get(result, 0):
+                    waiting.append(item)
+                else:
+                    served[result] = math.inf
+                    submit(item, result)
     finally:
         for future in running:
             future.cancel()
