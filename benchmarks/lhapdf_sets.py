@@ -38,7 +38,10 @@ def agreement(python, folder, ensemble=None):
             rng.choice(knots, 40),
             np.interp(rng.uniform(0, len(knots) - 1, 156), np.arange(len(knots)), knots),
         ]
-        for knots, corners in ((grids.table.x, [0, 0, -1, -1]), (grids.table.q**2, [0, -1, 0, -1]))
+        for knots, corners in (
+            (grids.axes[0], [0, 0, -1, -1]),
+            (grids.axes[1] ** 2, [0, -1, 0, -1]),
+        )
     )
     answer = ask(python, "lhapdf", "values", folder, grids.ids, x, q2)
     ours = [ensemble.predict(x=x, Q2=q2, function=name) for name in grids.functions]
@@ -70,7 +73,7 @@ def written(python, folder):
         for name, ensemble in sets.items():
             rf.lhapdf.write(ensemble, Path(scratch, name))
             # Networks agree with their grids only within the tolerance.
-            exact = isinstance(ensemble.basis, rf.lhapdf.Grids)
+            exact = ensemble.basis.tabulated()
             agreement(python, Path(scratch, name), ensemble if exact else None)
 
 

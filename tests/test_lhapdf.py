@@ -114,7 +114,7 @@ def test_the_upper_subgrid_counts_on_a_shared_knot(replicas):
 
 def test_a_subgrid_of_two_knots_is_bilinear(tmp_path):
     q = np.array([2.0, 8.0])
-    folder = write_set(tmp_path / "Two", [member_text(draws(1)[0], subgrids=[q])])
+    folder = write_set(tmp_path / "Two", [member_text(draws(1)[0], subgrids=[q])], QMin=2, QMax=8)
     found = rf.load(folder).predict(x=np.sqrt(X[4] * X[5]), Q2=16, function="u").central
     assert found == pytest.approx(partons(draws(1)[0], X[4:6], q)[..., -1].mean(), rel=1e-7)
 
@@ -168,10 +168,10 @@ def test_points_outside_the_grid_are_refused(replicas, point):
     "derive",
     [
         lambda e: e,
-        lambda e: e.to_hessian(15),
+        lambda e: e.to_hessian(25),
         lambda e: e.compress(45, effort=0.05),
         lambda e: e.synthesize(20, effort=0.05),
-        lambda e: e.to_hessian(15).to_replicas(40),
+        lambda e: e.to_hessian(25).to_replicas(40),
     ],
     ids=["copy", "hessian", "subset", "synthesized", "replicas"],
 )

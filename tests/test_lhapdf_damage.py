@@ -14,6 +14,7 @@ SMALL = {"x": X[::5], "subgrids": [SUBGRIDS[0][1:], SUBGRIDS[1][:2]]}
 
 
 def small_set(folder, **keys):
+    keys = {"QMin": 2, "QMax": 9} | keys
     return write_set(folder / "Toy", [member_text(p, **SMALL) for p in draws(4)], **keys)
 
 
@@ -41,10 +42,12 @@ def with_value(text, word):
         (lambda text: with_value(text, "1.0D+00"), "not a finite"),
         (lambda text: with_value(text, "1 2"), "6 values for 5 ids"),
         (lambda text: text.replace("-2 -1 21", "-2 -2 21"), "ids"),
+        (lambda text: text.replace("-2 -1 21", "-2 -3 21"), "not its Flavors"),
+        (lambda text: text.replace("-2 -1 21", "-2 -3 21", 1), "differ in their ids"),
         (lambda text: text.replace("1.00000000e-04 ", "0.5 "), "x knots"),
         (lambda text: text.replace("2.00000000e+00 ", "3.5 ", 1), "Q knots"),
         (lambda text: text.replace("lhagrid1", "lhagrid2"), "only lhagrid1"),
-        (lambda text: "Interpolator: linear\n" + text, "only logcubic"),
+        (lambda text: "Interpolator: spline\n" + text, "not one of logcubic"),
         (lambda text: "A: [1\n" + text, "YAML"),
     ],
 )
@@ -72,15 +75,10 @@ def test_surplus_members_are_reported(tmp_path):
         {"NumMembers": "many"},
         {"NumMembers": 0},
         {"NumMembers": 999_999_999},
-        {"ErrorType": "hessian"},
-        {"ErrorType": "custom"},
-        {"ErrorType": "replicas+as+mc"},
-        {"ErrorType": "symmhessian", "ErrorConfLevel": 100},
         {"Flavors": "[1, 1, 2, 3, 4]"},
-        {"Flavors": "21"},
+        {"Flavors": "g"},
         {"ForcePositive": 3},
         {"Deep": "[" * 10_000},
-        {"Alias": "&a [1]", "Again": "[*a, *a]"},
         {"ReplicafitOrigin": "'{}'"},
     ],
     ids=lambda keys: str(keys)[:40],

@@ -81,9 +81,10 @@ def test_all_vectors_give_the_exact_covariance(replicas, points, vectors):
 
 
 @pytest.mark.parametrize("tolerance", [0.2, None, 1e-4])
-def test_a_tolerance_takes_the_fewest_vectors_that_meet_it(prior, tolerance):
-    mixing = reduce.hessian(prior, tolerance=tolerance)
-    worst = [(hessian_sigma(m, prior) / prior.std(0, ddof=1)).min() for m in (mixing, mixing[:-1])]
+def test_a_tolerance_is_met_with_few_vectors_to_spare(prior, tolerance):
+    mixing, steps = reduce.hessian(prior, tolerance=tolerance), np.c_[prior, np.diff(prior)]
+    half = mixing[: len(mixing) // 2]
+    worst = [(hessian_sigma(m, steps) / steps.std(0, ddof=1)).min() for m in (mixing, half)]
     assert worst[0] >= 1 - (tolerance or 0.01) > worst[1]
 
 
@@ -248,3 +249,10 @@ def test_ctrl_c_stops_a_search_that_would_take_minutes(prior, method):
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         method(prior, 50, effort=1000)
+
+
+def test_smpdf_does_not_depend_on_rounding_or_on_the_order_of_the_observables(prior):
+    observables = prior[:, ::9] * prior[:, 4::9][:, :1]
+    mixing = reduce.smpdf(prior, observables)
+    for other in (observables[:, ::-1], 3.7 * observables, observables / 1.3):
+        np.testing.assert_allclose(reduce.smpdf(prior, other), mixing, atol=1e-9)

@@ -44,8 +44,9 @@ def networks():
 def test_the_report_is_what_other_points_show(partons):
     with pytest.warns(rf.ReplicafitWarning, match="NOT faithful.*too small, at "):
         hessian = partons.to_hessian(5, functions=["g", "u", "d"], region={"x": (1e-3, 0.5)})
-    rng = np.random.default_rng(5)
-    points = {"x": np.geomspace(1e-3, 0.5, 300), "Q2": np.exp(rng.uniform(0.6, 13.8, 300))}
+    rng, knots = np.random.default_rng(5), np.r_[1e-3, X[(X > 1e-3) & (X < 0.5)], 0.5]
+    x = np.exp(np.interp(np.linspace(0, len(knots) - 1, 300), range(len(knots)), np.log(knots)))
+    points = {"x": x.clip(1e-3, 0.5), "Q2": np.exp(rng.uniform(0.6, 13.8, 300))}
     old, new = ([e.predict(points, function=f) for f in "gud"] for e in (partons, hessian))
     errors = np.concatenate([b.error / a.error - 1 for a, b in zip(old, new, strict=True)])
     report = hessian.origin.faithfulness
@@ -243,7 +244,7 @@ def test_plots_show_the_numbers_and_leave_the_style_alone(partons):
     assert plots.ratio_bands(partons, hessian, function="g", Q2=100, ax=axes[0]) is axes[0]
     x, top = axes[0].lines[1].get_data()
     gluon = hessian.predict(x=x, Q2=100, function="g")
-    np.testing.assert_allclose(top, 1 + gluon.error / gluon.central, 1e-9)
+    np.testing.assert_allclose(top, 1 + gluon.error / abs(gluon.central), 1e-9)
     plots.luminosity_bands(partons, {"a $ b": hessian}, "qq", ax=axes[1])
     plots.correlation_difference(partons, hessian, Q2=100, ax=axes[2])
     assert 0 < abs(axes[2].images[0].get_array()).max() < 0.1

@@ -40,7 +40,7 @@ def draws(count, seed=0):
 
 def member_text(parameters, *, x=X, subgrids=SUBGRIDS, order=None, header="", shift=0.0):
     order = range(len(IDS)) if order is None else order
-    lines = ["PdfType: replica", "Format: lhagrid1", *header.splitlines(), "---"]
+    lines = ["Format: lhagrid1", *header.splitlines(), "---"]
     for index, q in enumerate(subgrids):
         # Each subgrid starts with a step, as at a quark's threshold.
         values = (1 + 0.05 * index) * partons(parameters, x, q)[:, :, order] + shift
@@ -51,15 +51,17 @@ def member_text(parameters, *, x=X, subgrids=SUBGRIDS, order=None, header="", sh
     return "\n".join(lines) + "\n"
 
 
-def write_set(folder: Path, members, error_type="replicas", **keys) -> Path:
-    """`members` holds each member's parameters, or its text."""
-    folder.mkdir()
+def write_set(folder: Path, members, error_type="replicas", role=None, **keys) -> Path:
+    """`members` holds each member's parameters, or its text. A key that is None is left out."""
+    role = role or ("error" if "hessian" in str(error_type) else "replica")
+    folder.mkdir(parents=True)
     info = INFO | {"Flavors": list(IDS), "NumMembers": len(members), "ErrorType": error_type} | keys
-    text = "".join(f"{key}: {value}\n" for key, value in info.items())
+    text = "".join(f"{key}: {value}\n" for key, value in info.items() if value is not None)
     (folder / f"{folder.name}.info").write_text(text)
     for number, member in enumerate(members):
         text = member if isinstance(member, str) else member_text(member)
-        (folder / f"{folder.name}_{number:04d}.dat").write_text(text)
+        label = "central" if number == 0 else role
+        (folder / f"{folder.name}_{number:04d}.dat").write_text(f"PdfType: {label}\n{text}")
     return folder
 
 

@@ -8,7 +8,9 @@ from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, combine
 from replicafit.ensemble import Ensemble
 from replicafit.ensemble.loading import load, published
+from replicafit.ensemble.pooling import pool
 from replicafit.measurement import Bins, Kernel
+from replicafit.members.independence import independent
 from replicafit.members.prediction import Prediction
 from replicafit.model.choices import Model, Parameter
 from replicafit.model.constraints import Constraint
@@ -26,6 +28,7 @@ from replicafit.training.running.merge import merge
 
 if TYPE_CHECKING:
     from replicafit import datasets, export, paper, plots, reduce, validation
+    from replicafit.plots.comparison import write_comparison
     from replicafit.plots.report import write_report
     from replicafit.readers import read_data
     from replicafit.runcard import Runcard
@@ -44,6 +47,7 @@ _LAZY_MODULES = ("datasets", "export", "paper", "plots", "readers", "reduce", "v
 _LAZY_NAMES = {
     "Runcard": "runcard",
     "read_data": "readers",
+    "write_comparison": "plots.comparison",
     "write_report": "plots.report",
 } | dict.fromkeys(
     (
@@ -102,16 +106,19 @@ __all__ = [
     "fit",
     "future_test",
     "gaussianity",
+    "independent",
     "jackknife",
     "lhapdf",
     "load",
     "merge",
     "paper",
     "plots",
+    "pool",
     "published",
     "read_data",
     "reduce",
     "self_correlation",
     "validation",
+    "write_comparison",
     "write_report",
 ]

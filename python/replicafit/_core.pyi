@@ -1,5 +1,4 @@
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from replicafit.support.typing import Flags, Floats, Integers, Record
@@ -67,19 +66,21 @@ Search: TypeAlias = tuple[int, int | None, float, int]
 
 def check_knots(knots: Axes) -> None: ...
 def read_members(
-    paths: Sequence[Path], ids: Sequence[int], threads: int | None
-) -> tuple[list[str], list[tuple[list[int], Floats, Floats, Floats]]]: ...
+    paths: Sequence[str], order: Sequence[int], threads: int | None
+) -> tuple[list[str], list[tuple[list[int], list[int], Floats, Floats, Floats]]]: ...
 def format_blocks(knots: Axes, ids: Sequence[int], values: Floats) -> bytes: ...
 def interpolate(
-    knots: Axes, values: Floats, function: int, points: Axes, floors: Floats, threads: int | None
+    grid: dict[str, Floats | bool],
+    values: Floats,
+    function: int,
+    points: Axes,
+    floors: Floats,
+    threads: int | None,
 ) -> Floats: ...
 def product(a: Floats, b: Floats, threads: int | None) -> Floats: ...
 def principal_components(
     samples: Floats, count: int, threads: int | None
 ) -> tuple[Floats, list[float]]: ...
-def vectors_needed(
-    vectors: Floats, samples: Floats, tolerance: float, threads: int | None
-) -> int | None: ...
 def whitened(draws: Floats, threads: int | None) -> Floats: ...
 def smpdf(
     samples: Floats, observables: Floats, tolerance: float, threads: int | None

@@ -7,19 +7,15 @@ import numpy as np
 from pydantic import Field
 
 from replicafit.archive import container, plans
-from replicafit.members.basis import Basis
 from replicafit.members.error_kinds import ErrorKind, Replicas
-from replicafit.members.grids.basis import Grids, GridsSpec
 from replicafit.members.members import Members
-from replicafit.members.networks import Networks
 from replicafit.members.origin import Origin
+from replicafit.members.pooled import BASES, BasisSpec
 from replicafit.members.record import Training
-from replicafit.model.forms import NetworksSpec
 from replicafit.support.arrays import expect
 from replicafit.support.settings import Spec
 from replicafit.support.typing import Array, PathLike
 
-BASES: dict[str, type[Basis]] = {"networks": Networks, "grids": Grids}
 RECORD = "record_"
 
 
@@ -30,7 +26,7 @@ class TrainingSpec(Spec):
 
 class EnsembleManifest(container.Manifest):
     kind: Annotated[ErrorKind, Field(discriminator="name")]
-    basis: Annotated[NetworksSpec | GridsSpec, Field(discriminator="type")]
+    basis: BasisSpec
     training: TrainingSpec | None
     origin: Origin | None = None
 

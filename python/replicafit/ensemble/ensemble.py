@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from replicafit import archive
 from replicafit.data import Dataset
+from replicafit.lhapdf.contradictions import contradictions
 from replicafit.members.members import Members
 from replicafit.members.prediction import Prediction
 from replicafit.reduce import ensembles as reductions
@@ -28,11 +29,16 @@ class Ensemble(Displayed, Members):
         """Write an archive. It replaces an earlier file only once it is whole."""
         archive.save(self, path)
 
+    def cautions(self) -> list[str]:
+        grids = self.basis.tabulated() if self.mixing is None else None
+        found = contradictions(grids, self.kind) if grids and self.origin is None else []
+        return [*super().cautions(), *(f"In {self.basis.title()}, {text}." for text in found)]
+
     def sections(self) -> list[Section]:
         what = f"{', '.join(self.functions)}({', '.join(self.inputs)})"
         overview = f"{len(self)} {self.kind.noun} of {what}. {self.basis.describe()}"
         if self.training is None:
-            return [*self.origin.sections(), overview] if self.origin else [overview]
+            return [*self.cautions(), *(self.origin.sections() if self.origin else ()), overview]
         verdict = " ".join([*self.cautions(), self.chi2().verdict])
         return [verdict, self.chi2().table(), overview, self.training.describe()]
 
@@ -45,7 +51,8 @@ class Ensemble(Displayed, Members):
     ) -> Ensemble:
         """Symmetric Hessian eigenvectors round the replicas' mean.
 
-        Give their number, or the fraction by which sigma may fall short, or neither for 1%.
+        Give their number, or the fraction by which sigma may fall short, or neither for 1%. That
+        holds for values, differences, ratios, derivatives, integrals and the fitted data.
         """
         return Ensemble.of(reductions.to_hessian(self, eigenvectors, tolerance, **scope))
 

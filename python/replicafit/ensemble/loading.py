@@ -4,6 +4,7 @@ from pathlib import Path
 
 from replicafit import archive, lhapdf
 from replicafit.ensemble.ensemble import Ensemble
+from replicafit.lhapdf.finding import is_packed
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import PathLike
 
@@ -15,21 +16,34 @@ def published() -> list[str]:
     return sorted(path.stem for path in PUBLISHED.glob("*.ensemble"))
 
 
-def find_source(source: PathLike) -> Path:
-    """The archive, or the folder of the LHAPDF set, that `load` would read."""
-    if Path(source).is_file() and Path(source).suffix != ".info":
-        return Path(source)
+def _archive(source: PathLike) -> Path | None:
+    path = Path(source)
+    if path.is_file() and path.suffix != ".info" and not is_packed(path):
+        return path
     if str(source) in published() and not Path(source, f"{source}.info").is_file():
         return PUBLISHED / f"{source}.ensemble"
-    if folder := lhapdf.find_set(source):
-        return folder
+    return None
+
+
+def is_set(source: PathLike) -> bool:
+    """Whether `load` would read an LHAPDF set, and not an archive."""
+    return _archive(source) is None
+
+
+def find_source(source: PathLike) -> Path:
+    """The archive, or the folder or tar file of the LHAPDF set, that `load` would read."""
+    if path := _archive(source) or lhapdf.find_set(source):
+        return path
     raise ArgumentError(
-        f"there is no file {str(source)!r}, no set of that name in LHAPDF_DATA_PATH, and no "
-        f"published ensemble of that name ({', '.join(published())})"
+        f"there is no file {str(source)!r}, no published ensemble of that name "
+        f"({', '.join(published())}), and no such set in LHAPDF_DATA_PATH, LHAPATH or an "
+        "installation's share/LHAPDF"
     )
 
 
 def load(source: PathLike, *, threads: int | None = None) -> Ensemble:
     """An archive or an LHAPDF set by its path, or a published ensemble or a set by its name."""
     path = find_source(source)
-    return Ensemble.of(lhapdf.read(path, threads=threads) if path.is_dir() else archive.load(path))
+    return Ensemble.of(
+        lhapdf.read(source, threads=threads) if is_set(source) else archive.load(path)
+    )

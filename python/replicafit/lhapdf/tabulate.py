@@ -33,18 +33,10 @@ def _rows(ensemble: Members, x: Floats, q: Floats, threads: int | None) -> Float
 
 
 def _grids(ensemble: Members, name: str, x: Floats, q: Floats, threads: int | None) -> Grids:
-    ends = {"XMin": x[0], "XMax": x[-1], "QMin": q[0], "QMax": q[-1]}
     info: Metadata = {
-        "SetDesc": f"{', '.join(ensemble.functions)} from replicafit, with no factor of x",
-        "DataVersion": "1",
-        # LHAPDF loads no set without a coupling, and a fit has none.
-        "AlphaS_Note": "The fit has no alpha_s. The zeros below are placeholders.",
-        "AlphaS_Type": "ipol",
-        "AlphaS_Qs": tuple(map(repr, np.geomspace(q[0], q[-1], 4).tolist())),
-        "AlphaS_Vals": ("0.0",) * 4,
-        **{key: repr(float(value)) for key, value in ends.items()},
+        "SetDesc": f"{', '.join(ensemble.functions)} from replicafit, with no factor of x"
     }
-    rows = Stack.on_knots(x, q, _rows(ensemble, x, q, threads), {})
+    rows = Stack.on_knots(x, q, _rows(ensemble, x, q, threads))
     return Grids(name, ids_of(ensemble.functions), ensemble.functions, info, rows)
 
 

@@ -1,12 +1,22 @@
 """The functions whose linear combinations are an ensemble's rows."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from replicafit.members.error_kinds import ErrorKind
 from replicafit.support.settings import Spec
 from replicafit.support.typing import Array, Flags, Floats, Integers
 
+if TYPE_CHECKING:
+    from replicafit.members.grids.basis import Grids
+
+# A spread below this fraction of the value is rounding.
+CONSTANT = 1e-12
 # An average is outside if more than this share of its weight is.
 OUTSIDE_SHARE = 0.05
 
@@ -56,6 +66,40 @@ class Basis(ABC):
     def parameters(self) -> Mapping[str, Floats]:
         """Each physical parameter's value in each basis function."""
         return {}
+
+    def title(self) -> str:
+        """What a result that is made from these functions calls them."""
+        return ", ".join(self.functions)
+
+    def domain(self) -> dict[str, tuple[float, float]]:
+        """The range of each input, if the functions come with one."""
+        return {}
+
+    def knots(self) -> dict[str, Floats]:
+        """If the functions are tables: their knots in each input, the slowest first."""
+        return {}
+
+    def at_knots(self, function: str, threads: int | None = None) -> Floats:
+        """(size, all combinations of the `knots`)"""
+        return np.empty((self.size, 0))
+
+    def resolution(self, points: Mapping[str, Floats], rows: Floats) -> Floats:
+        """The least spread that means anything, for these values, (rows, ..., points)."""
+        return CONSTANT * abs(rows).mean(0)
+
+    def clipped(self, values: Floats) -> Flags:
+        """The columns of `evaluate` with a kink that no combination of members can follow."""
+        return np.zeros(values.shape[1], bool)
+
+    def mixed(
+        self, mixing: Floats, old: ErrorKind, new: ErrorKind, threads: int | None
+    ) -> Self | None:
+        """Linear combinations as a basis of their own, if they can be one."""
+        return None
+
+    def tabulated(self) -> Grids | None:
+        """The functions as an LHAPDF set, if they need no new knots for that."""
+        return None
 
     @abstractmethod
     def take(self, indices: Integers) -> Self: ...

@@ -5,7 +5,7 @@ Hessian set the first is the centre, and the others are the members.
 """
 
 from statistics import NormalDist
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, NoReturn, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -28,6 +28,7 @@ class Replicas(Spec):
     name: Literal["replicas"] = "replicas"
     first_member: ClassVar[int] = 0
     noun: ClassVar[str] = "replicas"
+    reach: ClassVar[float] = 1.0
 
     def accepts(self, rows: int) -> bool:
         return rows >= 1
@@ -51,15 +52,23 @@ class Replicas(Spec):
         return low, high
 
 
-class _Hessian(Spec):
-    confidence: float = Field(default=ONE_SIGMA, gt=1e-6, lt=1 - 1e-12)
-    """The probability that the members' own distance from the centre stands for."""
+class _Centred(Spec):
     first_member: ClassVar[int] = 1
 
     def central(self, rows: Floats) -> Floats:
         return rows[0]
 
     median = central
+
+
+class _Hessian(_Centred):
+    confidence: float = Field(default=ONE_SIGMA, gt=1e-6, lt=1 - 1e-12)
+    """The probability that the members' own distance from the centre stands for."""
+
+    @property
+    def reach(self) -> float:
+        """The same distance in sigmas."""
+        return sigmas(self.confidence)
 
 
 class SymmetricHessian(_Hessian):
@@ -72,7 +81,7 @@ class SymmetricHessian(_Hessian):
         return rows >= 2
 
     def deviations(self, rows: Floats) -> Floats:
-        return (rows[1:] - rows[0]) / sigmas(self.confidence)
+        return (rows[1:] - rows[0]) / self.reach
 
     def interval(self, rows: Floats, probability: float) -> tuple[Floats, Floats]:
         reach = sigmas(probability) * np.linalg.norm(self.deviations(rows), axis=0)
@@ -89,13 +98,42 @@ class PairedHessian(_Hessian):
         return rows >= 3 and rows % 2 == 1
 
     def deviations(self, rows: Floats) -> Floats:
-        return (rows[1::2] - rows[2::2]) / (2 * sigmas(self.confidence))
+        return (rows[1::2] - rows[2::2]) / (2 * self.reach)
 
     def interval(self, rows: Floats, probability: float) -> tuple[Floats, Floats]:
         pairs = np.stack([rows[1::2], rows[2::2]]) - rows[0]
-        scale = sigmas(probability) / sigmas(self.confidence)
+        scale = sigmas(probability) / self.reach
         down, up = (np.linalg.norm((s * pairs).max(0).clip(0), axis=0) for s in (-scale, scale))
         return rows[0] - down, rows[0] + up
 
 
-ErrorKind: TypeAlias = Replicas | SymmetricHessian | PairedHessian
+class NoError(_Centred):
+    """A centre, and members that no rule turns into an uncertainty."""
+
+    name: Literal["none"] = "none"
+    declared: str
+    """The set's own `ErrorType`, or nothing."""
+    reason: str
+    noun: ClassVar[str] = "members without an error rule"
+    confidence: ClassVar[float] = ONE_SIGMA
+    reach: ClassVar[float] = 1.0
+
+    def accepts(self, rows: int) -> bool:
+        return rows >= 2
+
+    def deviations(self, rows: Floats) -> NoReturn:
+        raise ArgumentError(
+            f"this set has no error band: {self.reason}. Its members can be evaluated, as a "
+            "prediction's .members or with rf.lhapdf.member."
+        )
+
+    def interval(self, rows: Floats, probability: float) -> NoReturn:
+        self.deviations(rows)
+
+
+ErrorKind: TypeAlias = Replicas | SymmetricHessian | PairedHessian | NoError
+
+
+def axis_count(kind: ErrorKind, rows: int) -> int:
+    """How many `deviations` there are. Rows that give no error are refused, with the reason."""
+    return len(kind.deviations(np.zeros(rows)))

@@ -14,11 +14,16 @@ from replicafit.support.typing import Flags, Floats, Integers
 if TYPE_CHECKING:
     import pandas as pd
 
-Method = Literal["hessian", "replicas", "compress", "synthesize", "gan", "smpdf", "unweight"]
+Method = Literal[
+    "hessian", "replicas", "compress", "synthesize", "gan", "smpdf", "unweight", "pool"
+]
 
 # What passes for faithful: the error of sigma as a fraction, of the mean in sigmas, and of a
 # correlation. A random 100 replicas typically miss by 0.07, 0.1 and 0.1.
 LIMITS = {"sigma": 0.05, "mean": 0.2, "correlation": 0.1}
+# The same for the sigma of what is computed from the values. A subset cannot be tuned to all of
+# that, so its noise may be as in a random one. A shortfall, as from too few vectors, may not.
+DERIVED_NOISE, DERIVED_BIAS = 0.1, 0.03
 # A point this near an edge counts as on it: 1.69 is not quite the square of the knot 1.3.
 EDGE = 1e-12
 
@@ -31,6 +36,15 @@ class Miss(Spec):
     worst: float
     """With its sign: the reduced value less the parent's."""
     where: str
+    average: float | None = None
+    """With its sign, so that noise cancels and a shortfall does not."""
+
+    def in_words(self) -> str:
+        """For a sigma."""
+        return (
+            f"typically off by {self.typical:.1%}, and at worst {abs(self.worst):.1%} too "
+            f"{'small' if self.worst < 0 else 'large'}, at {self.where}"
+        )
 
 
 class _Report(Displayed, Spec):
@@ -39,7 +53,7 @@ class _Report(Displayed, Spec):
 
 
 class Faithfulness(_Report):
-    """A reduced ensemble against its parent, on points that the reduction did not use."""
+    """A reduced ensemble against its parent, on quantities that the reduction was not given."""
 
     points: int
     mean: Miss
@@ -47,6 +61,10 @@ class Faithfulness(_Report):
     sigma: Miss
     """As a fraction of the parent's."""
     correlation: Miss
+    derived: dict[str, Miss] = {}  # noqa: RUF012 (pydantic copies it)
+    """The error of sigma for what is computed from the values: "differences", "derivatives", ..."""
+    full_ratios: Miss | None = None
+    """The same for ratios beyond the first order, which no number of eigenvectors need follow."""
     product_sigma: Miss | None = None
     """The same for products of two values, if both ensembles are replicas."""
     product_correlation: Miss | None = None
@@ -58,25 +76,39 @@ class Faithfulness(_Report):
 
     @property
     def faithful(self) -> bool:
-        """Whether the typical errors are within `LIMITS`."""
-        return all(getattr(self, name).typical <= limit for name, limit in LIMITS.items())
+        """Whether the typical errors are within the limits."""
+        return all(getattr(self, name).typical <= limit for name, limit in LIMITS.items()) and all(
+            miss.typical <= DERIVED_NOISE and abs(miss.average or 0) <= DERIVED_BIAS
+            for miss in self.derived.values()
+        )
 
     @property
     def verdict(self) -> str:
-        sigma = self.sigma
-        everywhere = all(abs(getattr(self, name).worst) <= limit for name, limit in LIMITS.items())
+        judged = [(getattr(self, name), limit) for name, limit in LIMITS.items()]
+        judged += [(miss, LIMITS["sigma"]) for miss in self.derived.values()]
+        everywhere = all(abs(miss.worst) <= limit for miss, limit in judged)
+        curved = self.full_ratios and abs(self.full_ratios.worst) > LIMITS["sigma"]
         if not self.faithful:
             judgement = "NOT faithful to its parent"
-        elif everywhere and not self.clipped:
+        elif everywhere and not self.clipped and not curved:
             judgement = "Faithful to its parent at every point tested"
         else:
             judgement = "Faithful to its parent on the whole, but not at every point"
-        text = (
-            f"{judgement}: sigma is typically off by {sigma.typical:.1%}, and at worst "
-            f"{abs(sigma.worst):.1%} too {'small' if sigma.worst < 0 else 'large'}, at "
-            f"{sigma.where}. The mean is typically off by {self.mean.typical:.3f} sigma, and a "
-            f"correlation by {self.correlation.typical:.3f}."
+        text = f"{judgement}: sigma is {self.sigma.in_words()}."
+        if self.derived:
+            name = max(self.derived, key=lambda name: self.derived[name].typical)
+            text += f" For {name}, which fare worst of all that is computed from the values, it is "
+            text += f"{self.derived[name].in_words()}."
+        else:
+            text += " Only single values were tested, and no ratios or differences."
+        text += (
+            f" The mean is typically off by {self.mean.typical:.3f} sigma, and a correlation by "
+            f"{self.correlation.typical:.3f}."
         )
+        # In a subset, ratios in full have the noise of those to first order, and are no news.
+        noise = self.derived["ratios"].typical if "ratios" in self.derived else 0
+        if self.full_ratios and curved and (everywhere or self.full_ratios.typical > 2 * noise):
+            text += f" Beyond the first order, a ratio's sigma is {self.full_ratios.in_words()}."
         if self.negative:
             text += f" {100 * self.negative:.2g}% of the values are negative where no parent's is."
         if self.clipped_sigma:
@@ -94,10 +126,12 @@ class Faithfulness(_Report):
             "mean, in sigmas": self.mean,
             "sigma, relative": self.sigma,
             "correlation": self.correlation,
+            **{f"sigma of {name}": miss for name, miss in self.derived.items()},
+            "sigma of ratios in full": self.full_ratios,
             "sigma of products": self.product_sigma,
             "correlation of products": self.product_correlation,
         }
-        rows = {name: miss.model_dump() for name, miss in misses.items() if miss is not None}
+        rows = {name: miss.model_dump(exclude={"average"}) for name, miss in misses.items() if miss}
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def sections(self) -> list[Section]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
-from replicafit.members.error_kinds import ErrorKind
+from replicafit.members.error_kinds import ErrorKind, NoError
 from replicafit.support.display import Displayed, Section, as_cell, with_error
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Array, Flags, Floats
@@ -73,6 +73,11 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
         """(members, *shape), without the centre."""
         return self.rows[self.kind.first_member :]
 
+    @property
+    def has_error(self) -> bool:
+        """A lone member has none, and neither has a set without a rule for it."""
+        return self.row_count > 1 and not isinstance(self.kind, NoError)
+
     @cached_property
     def _moments(self) -> Floats:
         moments = np.zeros((2, math.prod(self.shape)))
@@ -81,7 +86,7 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
             chunk = slice(start, start + step)
             rows = self.evaluate(chunk) if moments.shape[1] > step else self._flat_rows
             moments[0, chunk] = self.kind.central(rows)
-            if self.row_count > 1:
+            if self.has_error:
                 deviations = self.kind.deviations(rows)
                 moments[1, chunk] = np.sqrt(np.einsum("ij,ij->j", deviations, deviations))
         return _frozen(moments.reshape(2, *self.shape))
@@ -102,7 +107,7 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
     @property
     def error(self) -> Floats:
         """One standard deviation."""
-        if self.row_count == 1:
+        if not self.has_error:
             self.kind.deviations(self.rows)  # It says why there is none.
         return self._moments[1]
 
@@ -138,7 +143,8 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
         if other.family != self.family:
             raise ArgumentError(
                 "these predictions come from different ensembles, whose members do not "
-                "correspond. For ensembles that share their data replicas, see rf.correlate."
+                "correspond. If they are independent, say so: a, b = rf.independent(a, b). "
+                "If they share their data replicas, see rf.correlate."
             )
         return other
 
@@ -178,8 +184,9 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
         import pandas as pd
 
         columns: list[tuple[str, Array]]
-        columns = [*self.inputs.items(), ("central", self.central), ("error", self.error)]
-        columns.append(("outside", self.outside))
+        columns = [*self.inputs.items(), ("central", self.central)]
+        error = self.error if self.has_error else np.full(self.shape, np.nan)
+        columns += [("error", error), ("outside", self.outside)]
         if members:
             columns += [(f"member_{k}", row) for k, row in enumerate(self.members, 1)]
         return pd.concat([pd.Series(np.ravel(c), name=name) for name, c in columns], axis=1)
@@ -194,7 +201,7 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
         for index in range(min(self.central.size, SHOWN_POINTS)):
             place = ", ".join(f"{name}={v.flat[index]:g}" for name, v in self.inputs.items())
             value = self.central.flat[index]
-            text = with_error(value, self.error.flat[index] if self.row_count > 1 else np.nan)
+            text = with_error(value, self.error.flat[index] if self.has_error else np.nan)
             note = "  (outside the region covered)" if self.outside.flat[index] else ""
             lines.append(f"{self.name}{f'({place})' if place else ''} = {text}{note}")
         if self.central.size > SHOWN_POINTS:

@@ -7,17 +7,18 @@ from typing import Any, Unpack
 import numpy as np
 
 from replicafit import _core
-from replicafit.members.error_kinds import ErrorKind, Replicas, SymmetricHessian
-from replicafit.members.grids.basis import Grids
+from replicafit.members.basis import CONSTANT
+from replicafit.members.error_kinds import ErrorKind, Replicas, SymmetricHessian, axis_count
 from replicafit.members.members import M, Members
 from replicafit.members.origin import Method, Origin
 from replicafit.members.prediction import Prediction
 from replicafit.reduce import matrices
+from replicafit.reduce.balance import balanced
 from replicafit.reduce.gan import SIZE_LIMIT, train_gan
 from replicafit.reduce.matrices import Objective
-from replicafit.reduce.report import CONSTANT, measure
-from replicafit.reduce.sampling import Sampling
+from replicafit.reduce.report import measure
 from replicafit.reduce.scope import Observables, Scope
+from replicafit.reduce.target import Target
 from replicafit.support.arguments import whole_number
 from replicafit.support.errors import ArgumentError, ReplicafitWarning
 from replicafit.support.linalg import product
@@ -28,24 +29,24 @@ NOT_FITTED = "They are NOT fitted replicas, and only their statistics have a mea
 SPECTRUM_BEYOND = 50
 
 
-def sample_replicas(parent: Members, action: str, scope: Scope) -> Sampling:
+def sample_replicas(parent: Members, action: str, scope: Scope) -> Target:
     if not isinstance(parent.kind, Replicas):
+        axis_count(parent.kind, parent.row_count)
         raise ArgumentError(
             f"cannot {action} a Hessian set: that takes replicas. Make some first, with "
             "to_replicas() or `replicafit replicas`."
         )
     if len(parent) < 2:
         raise ArgumentError(f"cannot {action} a set of one member")
-    return Sampling.of(parent, **scope)
+    return Target.of(parent, **scope)
 
 
-def mix(sampling: Sampling, mixing: Floats, kind: ErrorKind) -> Members:
+def mix(target: Target, mixing: Floats, kind: ErrorKind) -> Members:
     """Grids are combined at their knots, so that what is tested is what will be written."""
-    parent, threads = sampling.parent, sampling.threads
+    parent, threads = target.parent, target.threads
     mixing = mixing if parent.mixing is None else product(mixing, parent.mixing, threads)
-    if isinstance(parent.basis, Grids):
-        clip = isinstance(parent.kind, Replicas) and isinstance(kind, Replicas)
-        return type(parent)(parent.basis.combine(mixing, clip=clip, threads=threads), kind)
+    if combined := parent.basis.mixed(mixing, parent.kind, kind, threads):
+        return type(parent)(combined, kind)
     return type(parent)(parent.basis, kind, mixing)
 
 
@@ -55,14 +56,19 @@ def pick(parent: M, indices: Integers) -> M:
     return type(parent)(parent.basis, mixing=parent.mixing[indices])
 
 
-def _hessian_of(sampling: Sampling, members: Floats) -> Members:
+def _hessian_of(target: Target, members: Floats) -> Members:
     centre = np.full(members.shape[1], 1 / members.shape[1])
-    return mix(sampling, np.vstack([centre, members]), SymmetricHessian())
+    return mix(target, np.vstack([centre, members]), SymmetricHessian())
+
+
+def lineage(parent: Members) -> str:
+    named = f"{len(parent)} {parent.kind.noun} of {parent.basis.title()}"
+    return f"{named}: {parent.origin.lineage()}" if parent.origin else f"{named}."
 
 
 def recorded(
     reduced: M,
-    sampling: Sampling,
+    target: Target,
     method: Method,
     description: str,
     settings: dict[str, Any],
@@ -70,20 +76,18 @@ def recorded(
     **details: Any,
 ) -> M:
     """The reduced ensemble with its origin. One that is not faithful comes with a warning."""
-    parent, earlier = sampling.parent, sampling.parent.origin
-    source = parent.basis.name if isinstance(parent.basis, Grids) else ", ".join(parent.functions)
-    named = f"{len(parent)} {parent.kind.noun} of {source}"
-    fitted = "chosen" in details and (earlier is None or earlier.fitted)
+    parent, earlier = target.parent, target.parent.origin
+    fitted = details.pop("fitted", "chosen" in details and (earlier is None or earlier.fitted))
     if isinstance(reduced.kind, Replicas) and not fitted:
         description = f"{description} {NOT_FITTED}"
     origin = Origin(
         method=method,
-        parent=f"{named}: {earlier.lineage()}" if earlier else f"{named}.",
+        parent=details.pop("parent", None) or lineage(parent),
         description=description,
         settings={name: value for name, value in settings.items() if value is not None},
-        region=sampling.ranges,
-        functions=sampling.functions,
-        faithfulness=measure(sampling, reduced, weights),
+        region=target.ranges,
+        functions=target.functions,
+        faithfulness=measure(target, reduced, weights),
         fitted=fitted,
         **details,
     )
@@ -96,42 +100,54 @@ def recorded(
 def to_hessian(
     parent: Members, eigenvectors: int | None, tolerance: float | None, **scope: Unpack[Scope]
 ) -> Members:
-    sampling = sample_replicas(parent, "take the eigenvectors of", scope)
-    directions, shares = matrices.leading_directions(
-        sampling.seen, eigenvectors, tolerance, sampling.threads, sampling.unseen
+    target = sample_replicas(parent, "take the eigenvectors of", scope)
+    vectors, count, shares = matrices.components(
+        target.given, eigenvectors, tolerance, target.threads, lambda: target.required
     )
+    directions, shared = vectors[:count], 0
+    if eigenvectors is None and target.tests.safe_pairs.size:
+        limit = tolerance or matrices.HESSIAN_TOLERANCE
+        directions, shared = balanced(vectors, count, target.tests.safe_pairs, limit)
     count = len(directions)
+    text = f"{count} symmetric Hessian eigenvectors round the replicas' mean, found by SVD."
+    if shared:
+        text += f" For the sake of ratios, {shared} of the largest step to both sides of it."
     return recorded(
-        _hessian_of(sampling, matrices.along(directions)),
-        sampling,
+        _hessian_of(target, matrices.along(directions)),
+        target,
         "hessian",
-        f"{count} symmetric Hessian eigenvectors round the replicas' mean, found by SVD.",
+        text,
         {"eigenvectors": count, "tolerance": tolerance},
         spectrum=[float(f"{share:.4g}") for share in shares[: count + SPECTRUM_BEYOND]],
     )
 
 
-def to_replicas(parent: Members, size: int, seed: int, **scope: Unpack[Scope]) -> Members:
-    if isinstance(parent.kind, Replicas):
-        raise ArgumentError("the ensemble consists of replicas already")
-    sampling, rows = Sampling.of(parent, **scope), np.eye(parent.row_count)
+def gaussian_mixing(parent: Members, size: int, seed: int, threads: int | None) -> Floats:
+    """Replicas of a Hessian set, with exactly its centre and its covariance."""
+    rows = np.eye(parent.row_count)
     axes = parent.kind.deviations(rows)
     if whole_number("the size", size, 2, SIZE_LIMIT) <= len(axes):
         raise ArgumentError(f"{len(axes)} eigenvectors need {len(axes) + 1} replicas or more")
     numbers, key = list(range(1, size + 1)), ("replica of a Hessian set", "")
     draws = _core.normals(whole_number("seed", seed, 0), numbers, key, len(axes))
-    draws = _core.whitened(draws, sampling.threads)
+    return parent.kind.central(rows) + product(_core.whitened(draws, threads), axes)
+
+
+def to_replicas(parent: Members, size: int, seed: int, **scope: Unpack[Scope]) -> Members:
+    if isinstance(parent.kind, Replicas):
+        raise ArgumentError("the ensemble consists of replicas already")
+    target = Target.of(parent, **scope)
     return recorded(
-        mix(sampling, parent.kind.central(rows) + product(draws, axes), Replicas()),
-        sampling,
+        mix(target, gaussian_mixing(parent, size, seed, target.threads), Replicas()),
+        target,
         "replicas",
         f"{size} Gaussian replicas with the centre and the covariance of a Hessian set.",
         {"size": size, "seed": seed},
     )
 
 
-def _seen(sampling: Sampling, objective: Objective) -> Floats:
-    return sampling.seen_by_erf() if objective == "erf" else sampling.seen
+def _seen(target: Target, objective: Objective) -> Floats:
+    return target.seen_by_erf() if objective == "erf" else target.given
 
 
 def compress(
@@ -143,23 +159,23 @@ def compress(
     seed: int,
     **scope: Unpack[Scope],
 ) -> Members:
-    sampling = sample_replicas(parent, "compress", scope)
+    target = sample_replicas(parent, "compress", scope)
     matrices.check_size("the size", size, 2, len(parent), matrices.SUBSET_LIMIT)
     options: dict[str, Any] = {"objective": objective, "effort": effort, "seed": seed}
     settings, curves = {"size": size, **options}, {}
     if whole_number("gan", gan, 0, SIZE_LIMIT):
-        trained = train_gan(sampling.seen, seed=seed, threads=sampling.threads)
-        options |= {"pool": trained.mixing(gan), "guarded": sampling.guarded()}
+        trained = train_gan(target.given, seed=seed, threads=target.threads)
+        options |= {"pool": trained.mixing(gan), "guarded": target.guarded()}
         settings["gan"], curves = gan, trained.curves
-    samples = _seen(sampling, objective)
-    mixing = matrices.compress(samples, size, threads=sampling.threads, **options)
+    samples = _seen(target, objective)
+    mixing = matrices.compress(samples, size, threads=target.threads, **options)
     if generated := int((np.count_nonzero(mixing, axis=1) > 1).sum()):
         text = f"{size} members chosen by annealing, of which a GAN made {generated}."
-        reduced = mix(sampling, mixing, Replicas())
-        return recorded(reduced, sampling, "compress", text, settings, curves=curves)
+        reduced = mix(target, mixing, Replicas())
+        return recorded(reduced, target, "compress", text, settings, curves=curves)
     indices, text = mixing.argmax(1), f"{size} of the parent's replicas, chosen by annealing."
     details = {"chosen": (indices + 1).tolist(), "curves": curves}
-    return recorded(pick(parent, indices), sampling, "compress", text, settings, None, **details)
+    return recorded(pick(parent, indices), target, "compress", text, settings, None, **details)
 
 
 def synthesize(
@@ -170,24 +186,22 @@ def synthesize(
     seed: int,
     **scope: Unpack[Scope],
 ) -> Members:
-    sampling = sample_replicas(parent, "synthesize from", scope)
+    target = sample_replicas(parent, "synthesize from", scope)
     options: dict[str, Any] = {"objective": objective, "effort": effort, "seed": seed}
-    samples, guarded = _seen(sampling, objective), sampling.guarded()
-    mixing = matrices.synthesize(
-        samples, size, guarded=guarded, threads=sampling.threads, **options
-    )
+    samples, guarded = _seen(target, objective), target.guarded()
+    mixing = matrices.synthesize(samples, size, guarded=guarded, threads=target.threads, **options)
     text = f"{size} synthesized members, each a linear combination of replicas."
-    reduced = mix(sampling, mixing, Replicas())
-    return recorded(reduced, sampling, "synthesize", text, {"size": size, **options})
+    reduced = mix(target, mixing, Replicas())
+    return recorded(reduced, target, "synthesize", text, {"size": size, **options})
 
 
 def generate(parent: Members, size: int, steps: int, seed: int, **scope: Unpack[Scope]) -> Members:
-    sampling = sample_replicas(parent, "train a GAN on", scope)
+    target = sample_replicas(parent, "train a GAN on", scope)
     whole_number("the size", size, 2, SIZE_LIMIT)
-    trained = train_gan(sampling.seen, steps=steps, seed=seed, threads=sampling.threads)
+    trained = train_gan(target.given, steps=steps, seed=seed, threads=target.threads)
     return recorded(
-        mix(sampling, trained.mixing(size), Replicas()),
-        sampling,
+        mix(target, trained.mixing(size), Replicas()),
+        target,
         "gan",
         f"{size} members from a GAN, each a linear combination of replicas.",
         {"size": size, "steps": steps, "seed": seed},
@@ -208,16 +222,16 @@ def _observe(observables: Observables, ensemble: Members) -> Floats:
 def smpdf(
     parent: Members, observables: Observables, tolerance: float, **scope: Unpack[Scope]
 ) -> Members:
-    sampling = sample_replicas(parent, "specialise", scope)
+    target = sample_replicas(parent, "specialise", scope)
     values, tolerance = _observe(observables, parent), matrices.check_tolerance(tolerance)
     sigma = values.std(0, ddof=1)
     varying = np.flatnonzero(sigma > CONSTANT * abs(values.mean(0)))
     # A function can be tried on the result, and asks for more vectors if it is not linear.
     for linear_tolerance in tolerance * 0.5 ** np.arange(6):
         members = matrices.smpdf(
-            sampling.seen, values, tolerance=linear_tolerance, threads=sampling.threads
+            target.seen, values, tolerance=linear_tolerance, threads=target.threads
         )
-        reduced = _hessian_of(sampling, members)
+        reduced = _hessian_of(target, members)
         if callable(observables):
             rows = _observe(observables, replace(reduced, kind=Replicas()))
         else:
@@ -235,4 +249,4 @@ def smpdf(
         f"{len(members)} eigenvectors for {values.shape[1]} observables ONLY, whose sigmas they "
         f"give within {worst:.1%}{proviso}. Other errors come out too small."
     )
-    return recorded(reduced, sampling, "smpdf", text, {"tolerance": tolerance, "worst": worst})
+    return recorded(reduced, target, "smpdf", text, {"tolerance": tolerance, "worst": worst})

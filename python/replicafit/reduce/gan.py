@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import _core
-from replicafit.reduce.matrices import as_table, leading_directions
+from replicafit.reduce.matrices import as_table, components
 from replicafit.support.arguments import thread_count, whole_number
 from replicafit.support.errors import ArgumentError
 from replicafit.support.linalg import product
@@ -62,9 +62,10 @@ def train_gan(
     steps = whole_number("steps", steps, adversarial.STEPS_PER_RECORD, 10**6)
     if len(table) < LEAST_REPLICAS:
         raise ArgumentError(f"a GAN needs {LEAST_REPLICAS} replicas or more, not {len(table)}")
-    directions, shares = leading_directions(table, None, TOLERANCE, thread_count(threads))
-    components = directions.T * np.sqrt(len(table) - 1)
-    generator, curves = adversarial.train(components, shares[: len(directions)], steps, seed)
+    vectors, count, shares = components(table, None, TOLERANCE, thread_count(threads))
+    directions = vectors[:count]
+    scores = directions.T * np.sqrt(len(table) - 1)
+    generator, curves = adversarial.train(scores, shares[:count], steps, seed)
     return Gan(directions, generator, curves, seed)
 
 

@@ -1,5 +1,6 @@
 """Mixing matrices from a table of samples."""
 
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Literal, TypeAlias
 
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit import _core
+from replicafit.members.basis import CONSTANT
+from replicafit.reduce.probes import tightest
 from replicafit.support.arguments import thread_count, whole_number
 from replicafit.support.errors import ArgumentError
 from replicafit.support.linalg import product
@@ -16,6 +19,8 @@ Objective: TypeAlias = Literal["sigma", "erf"]
 
 HESSIAN_TOLERANCE, SMPDF_TOLERANCE = 0.01, 0.05
 EIGENVECTOR_LIMIT, SUBSET_LIMIT, SYNTHESIS_LIMIT = 1500, 5000, 1000
+# Vectors are tried so many at a time. So many columns of a plain array are tried in pairs.
+BATCH, PAIRS = 64, 1000
 
 
 def as_table(samples: ArrayLike, name: str = "samples") -> Floats:
@@ -61,32 +66,65 @@ def selection(indices: Integers, replicas: int) -> Floats:
     return mixing
 
 
-def leading_directions(
+def _vectors_needed(
+    vectors: Floats, rows: Floats, resolution: Floats, tolerance: float, threads: int | None
+) -> int | None:
+    """How many of the leading vectors give each column's sigma within the tolerance, if any do."""
+    deviations = rows - rows.mean(0)
+    unit = np.maximum(deviations.max(0), -deviations.min(0)).clip(np.finfo(float).tiny)
+    deviations /= unit
+    length = np.sqrt(np.einsum("ij,ij->j", deviations, deviations))
+    least = np.minimum(resolution, 2 * unit / tolerance) / unit * np.sqrt(len(rows) - 1)
+    lacking, count = (length - tolerance * np.maximum(length, least)).clip(0) ** 2, 0
+    while (short := lacking > 0).any():
+        if count == len(vectors):
+            # All the directions give every sigma, but for rounding.
+            return count if count == len(rows) - 1 else None
+        if short.mean() < 0.5:
+            deviations, lacking = deviations.compress(short, axis=1), lacking[short]
+        left = lacking - np.cumsum(product(vectors[count:][:BATCH], deviations, threads) ** 2, 0)
+        count, lacking = count + min((left > 0).any(1).sum() + 1, len(left)), left[-1]
+    return int(count)
+
+
+def components(
     table: Floats,
     eigenvectors: int | None,
     tolerance: float | None,
     threads: int | None,
-    tested: Floats | None = None,
-) -> tuple[Floats, list[float]]:
-    """The directions, and the spectrum. A tolerance is met at `tested` points too, if given."""
+    required: Callable[[], Sequence[tuple[Floats, Floats]]] = tuple,
+) -> tuple[Floats, int, list[float]]:
+    """Leading directions, how many of them to keep, and the spectrum. `required` gives further
+    tables in which a tolerance must be met, each with its columns' resolutions."""
     threads, most = thread_count(threads), len(table) - 1
     if eigenvectors is not None:
         if tolerance is not None:
             raise ArgumentError("give the number of eigenvectors or a tolerance, not both")
         count = check_size("the number of eigenvectors", eigenvectors, 1, most, EIGENVECTOR_LIMIT)
         vectors, shares = _core.principal_components(table, count, threads)
-        return vectors[:count], shares
+        return vectors, count, shares
     tolerance = check_tolerance(HESSIAN_TOLERANCE if tolerance is None else tolerance)
-    tables = [table] if tested is None else [table, tested]
+    tables = [(table, CONSTANT / tolerance * abs(table[0])), *required()]
     for count in (150, 500, EIGENVECTOR_LIMIT):
         vectors, shares = _core.principal_components(table, count, threads)
-        needs = [_core.vectors_needed(vectors, t, tolerance, threads) for t in tables]
+        needs = [_vectors_needed(vectors, *pair, tolerance, threads) for pair in tables]
         if None not in needs:
-            return vectors[: max(filter(None, needs))], shares
+            return vectors, max(filter(None, needs), default=1), shares
     raise ArgumentError(
-        f"{EIGENVECTOR_LIMIT} eigenvectors, the limit, do not give sigma within {tolerance:g} at "
-        "every point. Loosen the tolerance or narrow the region."
+        f"{EIGENVECTOR_LIMIT} eigenvectors, the limit, do not give every sigma within "
+        f"{tolerance:g}. Loosen the tolerance or narrow the region."
     )
+
+
+def _pairs(table: Floats) -> list[tuple[Floats, Floats]]:
+    """The tightest combinations of columns with their neighbours, and with others at random."""
+    rng, count = np.random.default_rng(0), table.shape[1]
+    first = rng.permutation(count)[:PAIRS]
+    second = np.r_[(first + 1) % count, rng.integers(count, size=len(first))]
+    values = table[:, np.c_[np.r_[first, first], second]]
+    resolution = CONSTANT * abs(values).max(0)
+    weights = tightest(values, resolution)
+    return [(np.einsum("rnt,nt->rn", values, weights), (abs(weights) * resolution).sum(1))]
 
 
 def hessian(
@@ -98,10 +136,12 @@ def hessian(
 ) -> Floats:
     """Symmetric Hessian members, without their centre, which is the mean of the replicas.
 
-    Give the number of eigenvectors, or the fraction by which sigma may fall short at any point,
-    or neither for 1%.
+    Give the number of eigenvectors, or the fraction by which sigma may fall short, or neither for
+    1%. That holds at any point, and for differences and ratios of two points.
     """
-    return along(leading_directions(as_table(samples), eigenvectors, tolerance, threads)[0])
+    table = as_table(samples)
+    vectors, count, _ = components(table, eigenvectors, tolerance, threads, lambda: _pairs(table))
+    return along(vectors[:count])
 
 
 def _request(

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from replicafit.data import Dataset
 from replicafit.data.error_model import ErrorModel
+from replicafit.members.error_kinds import axis_count
 from replicafit.members.members import M
 from replicafit.members.prediction import Prediction
 from replicafit.reduce import weights as weighting
@@ -95,6 +96,7 @@ def reweight(
     formula: weighting.Formula,
 ) -> Reweighting[M]:
     if ensemble.kind.first_member:
+        axis_count(ensemble.kind, ensemble.row_count)
         raise ArgumentError(
             "cannot reweight a Hessian set: make replicas first, with to_replicas()"
         )

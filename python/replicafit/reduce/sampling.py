@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from replicafit.members.grids.basis import Grids
 from replicafit.members.members import Members
-from replicafit.members.region import Ranges, ranges_of
+from replicafit.members.region import Ranges, measured_points, ranges_of
+from replicafit.reduce.axes import Axis
 from replicafit.support.arguments import thread_count
 from replicafit.support.errors import ArgumentError
 from replicafit.support.linalg import product
@@ -20,21 +21,6 @@ LEAST_PER_FUNCTION = 200
 # How far a point strays from a measurement, as a fraction of all the measurements in each input.
 JITTER = 0.02
 LIGHT_PARTONS = ("sbar", "ubar", "dbar", "g", "d", "u", "s")
-
-
-def _spread_out(fractions: Floats, low: float, high: float) -> Floats:
-    """Even steps along a range. One of several decades is taken mostly in the logarithm."""
-    if not 0 < 30 * low < high:
-        return low + fractions * (high - low)
-    marks = np.geomspace(low, high, 1000)
-    distance = np.log(marks / low) + 3 * (marks - low) / high
-    return np.interp(fractions * distance[-1], distance, marks)
-
-
-def _follow_knots(fractions: Floats, low: float, high: float, knots: Floats) -> Floats:
-    """Even steps in the count of knots, which are dense where the functions change."""
-    marks = np.log(np.unique(np.r_[low, knots[(knots > low) & (knots < high)], high]))
-    return np.exp(np.interp(fractions, np.linspace(0, 1, len(marks)), marks)).clip(low, high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +37,7 @@ class Sampling:
         region: Ranges | None = None,
         functions: Sequence[str | int] | None = None,
         threads: int | None = None,
-    ) -> "Sampling":
+    ) -> Self:
         ranges = ranges_of(parent, region)
         parent.basis.check({name: np.array(ends) for name, ends in ranges.items()})
         if functions is None:
@@ -64,18 +50,26 @@ class Sampling:
         chosen = tuple(name for name in parent.functions if name in names)
         return cls(parent, ranges, chosen, thread_count(threads))
 
-    def points(self, values: int, stream: int) -> dict[str, Floats]:
+    @cached_property
+    def axes(self) -> dict[str, Axis]:
+        knots = self.parent.basis.knots()
+        return {
+            name: Axis.along_knots(*ends, knots[name]) if knots else Axis.spread_out(*ends)
+            for name, ends in self.ranges.items()
+        }
+
+    def per_function(self, values: int) -> int:
+        return max(values // len(self.functions), LEAST_PER_FUNCTION)
+
+    def points(self, count: int, rng: np.random.Generator) -> dict[str, Floats]:
         """Random points. For networks a third fill the box, a third the region of the data,
         and a third lie near the measurements."""
-        count, basis = max(values // len(self.functions), LEAST_PER_FUNCTION), self.parent.basis
-        rng = np.random.default_rng(stream)
-        fractions = rng.random((len(self.ranges), 8 * count))
-        axes = zip(self.ranges.items(), fractions, strict=True)
-        if isinstance(basis, Grids):
-            knots = {"x": basis.table.x, "Q2": basis.table.q**2}
-            return {n: _follow_knots(f[:count], *ends, knots[n]) for (n, ends), f in axes}
+        basis = self.parent.basis
+        axes = zip(self.axes.items(), rng.random((len(self.ranges), 8 * count)), strict=True)
+        if basis.knots():
+            return {name: axis.at(fractions[:count]) for (name, axis), fractions in axes}
         # A few land on the faces of the box, where the functions are wildest.
-        points = {n: _spread_out((1.02 * f - 0.01).clip(0, 1), *ends) for (n, ends), f in axes}
+        points = {name: axis.at(1.02 * fractions - 0.01) for (name, axis), fractions in axes}
         outside = np.all([basis.outside(points, function) for function in self.functions], axis=0)
         inside = count + np.flatnonzero(~outside[count:])[: 2 * count // 3]
         kept = np.r_[np.arange(count - len(inside)), inside]
@@ -83,14 +77,15 @@ class Sampling:
         if self.parent.training is None:
             return points
         # Sigma is smallest, and has the finest structure, where the measurements crowd.
-        data, near = self.parent.data, count // 3
-        picks = rng.integers(len(data), size=near)
+        measured, near = measured_points(self.parent), count // 3
+        total = len(measured[self.parent.inputs[0]])
+        picks = rng.integers(total, size=near)
         for name, (low, high) in self.ranges.items():
-            ordered = np.sort(data.inputs[name])
-            ranks = np.searchsorted(ordered, data.inputs[name][picks]) + rng.normal(
-                0, JITTER * len(data), near
+            ordered = np.sort(measured[name])
+            ranks = np.searchsorted(ordered, measured[name][picks])
+            moved = np.interp(
+                ranks + rng.normal(0, JITTER * total, near), np.arange(total), ordered
             )
-            moved = np.interp(ranks, np.arange(len(data)), ordered)
             points[name][-near:] = np.where(
                 (moved < low) | (moved > high), points[name][-near:], moved
             )
@@ -101,29 +96,31 @@ class Sampling:
         parts = [ensemble.predict(points, function=f, threads=self.threads) for f in self.functions]
         return np.concatenate([part.rows for part in parts], axis=1)
 
-    def _knot_rows(self, grids: Grids) -> Floats:
-        values, mixing = grids.table.values.reshape(grids.size, -1), self.parent.mixing
+    def _random_rows(self, values: int, stream: int) -> Floats:
+        points = self.points(self.per_function(values), np.random.default_rng(stream))
+        return self.rows(self.parent, points)
+
+    def _knot_rows(self, function: str) -> Floats:
+        values, mixing = self.parent.basis.at_knots(function, self.threads), self.parent.mixing
         return values if mixing is None else product(mixing, values, self.threads)
 
     @cached_property
     def seen(self) -> Floats:
-        """What a reduction is given: for a set, the knots of the region and those next to it."""
-        if not isinstance(grids := self.parent.basis, Grids):
-            return self.rows(self.parent, self.points(SEEN, 1))
+        """The values that a reduction is given: for a set, at the knots of the region and those
+        next to it."""
+        if not (knots := self.parent.basis.knots()):
+            return self._random_rows(SEEN, 1)
 
         def covering(knots: Floats, low: float, high: float) -> Flags:
             return (np.r_[knots[1:], np.inf] > low) & (np.r_[-np.inf, knots[:-1]] < high)
 
-        wanted = (
-            np.isin(grids.functions, self.functions)[:, None, None]
-            & covering(grids.table.q**2, *self.ranges["Q2"])[:, None]
-            & covering(grids.table.x, *self.ranges["x"])
-        )
-        columns = np.flatnonzero(wanted)
-        if len(columns) > KNOT_LIMIT:
-            columns = np.sort(np.random.default_rng(1).choice(columns, KNOT_LIMIT, replace=False))
-        rows = self._knot_rows(grids)
-        return rows if len(columns) == wanted.size else rows.take(columns, axis=1)
+        covered = np.meshgrid(*(covering(knots[n], *self.ranges[n]) for n in knots), indexing="ij")
+        wanted = np.tile(np.all(covered, axis=0).ravel(), (len(self.functions), 1))
+        if (surplus := wanted.sum() - KNOT_LIMIT) > 0:
+            rng = np.random.default_rng(1)
+            wanted.flat[rng.choice(np.flatnonzero(wanted), surplus, replace=False)] = False
+        parts = zip(self.functions, wanted, strict=True)
+        return np.hstack([self._knot_rows(f).compress(columns, axis=1) for f, columns in parts])
 
     def seen_by_erf(self) -> Floats:
         """(replicas, flavours, x) as pycompressor takes it: 70 x values at the lowest scale."""
@@ -137,18 +134,39 @@ class Sampling:
 
     def guarded(self) -> Floats:
         """Where no new member may turn negative: all knots of a set, or many points of networks."""
-        if isinstance(grids := self.parent.basis, Grids):
-            return self._knot_rows(grids)
+        if self.parent.basis.knots():
+            return np.hstack([self._knot_rows(function) for function in self.parent.functions])
         everything = Sampling(self.parent, self.ranges, self.parent.functions, self.threads)
-        return np.hstack([self.seen, everything.rows(self.parent, everything.points(GUARDED, 3))])
+        return np.hstack([self.seen, everything._random_rows(GUARDED, 3)])
 
     @cached_property
     def test_points(self) -> dict[str, Floats]:
-        return self.points(UNSEEN, 2)
+        return self.points(self.per_function(UNSEEN), np.random.default_rng(2))
 
     @cached_property
     def unseen(self) -> Floats:
         return self.rows(self.parent, self.test_points)
+
+    @cached_property
+    def unseen_resolution(self) -> Floats:
+        rows = self.unseen.reshape(len(self.unseen), len(self.functions), -1)
+        return self.parent.basis.resolution(self.test_points, rows).ravel()
+
+    def covered_data(self) -> Flags:
+        """Which of a fit's data lie in the scope."""
+        data, whole = self.parent.data, ranges_of(self.parent)
+        covered = np.full(len(data), self.functions == self.parent.functions)
+        for name, (low, high) in self.ranges.items():
+            if low > whole[name][0] or high < whole[name][1]:
+                values = data.inputs.get(name, np.nan)
+                covered &= (values >= low) & (values <= high)
+        return covered
+
+    def clipped(self, rows: Floats) -> Flags:
+        """Which columns of the parent's values have a kink that no combination can follow."""
+        if self.parent.mixing is not None:
+            return np.zeros(rows.shape[1], bool)
+        return self.parent.basis.clipped(rows)
 
     def place(self, column: int) -> str:
         """A column of `unseen` in words."""

@@ -14,22 +14,23 @@ class Entry(dict[str, Any]):
     line: int
 
 
-def _entry(start: Any, items: list[Any], where: str) -> Entry:
+def _entry(start: Any, items: list[Any], where: str, repeats: bool) -> Entry:
     line = start.start_mark.line + 1
     try:
         entry = Entry(zip(items[::2], items[1::2], strict=True))
     except TypeError:
         raise FormatError(f"{where}, line {line}: a key is not plain text") from None
-    if 2 * len(entry) < len(items):
+    if 2 * len(entry) < len(items) and not repeats:
         raise FormatError(f"{where}, line {line}: the mapping that starts here repeats a key")
     entry.line = line
     return entry
 
 
-def parse_documents(text: str, where: str) -> list[Any]:
+def parse_documents(text: str, where: str, *, repeats: bool = False) -> list[Any]:
     """Every scalar stays a string, since PyYAML would take only some numbers for numbers.
 
-    Building from the parser's events is five times as fast as `yaml.load`.
+    Building from the parser's events is five times as fast as `yaml.load`. With `repeats`, a key
+    may come twice, and the last counts.
     """
     import yaml
     from yaml import events
@@ -51,7 +52,8 @@ def parse_documents(text: str, where: str) -> list[Any]:
                 continue
             elif kind is events.MappingEndEvent or kind is events.SequenceEndEvent:
                 first, outer = opened.pop()
-                item = _entry(first, items, where) if kind is events.MappingEndEvent else items
+                mapping = kind is events.MappingEndEvent
+                item = _entry(first, items, where, repeats) if mapping else items
                 items = outer
             elif kind is events.AliasEvent:
                 if event.anchor not in anchors:

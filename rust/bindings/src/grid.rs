@@ -6,18 +6,29 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray4, PyArrayMethods};
 use numpy::{PyReadonlyArray1, PyReadonlyArray3, PyReadonlyArray4};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use replicafit_core::grid::{self, Knots};
+use replicafit_core::grid::{self, Interpolator, Knots};
 use std::path::PathBuf;
 
 type Axes<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, f64>);
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
-/// The numbers of the members that share knots, the knots in x and in Q, and the values.
+/// The numbers of the members that share knots and ids, the ids, the knots in x and in Q, and the
+/// values.
 type Table<'py> = (
     Vec<usize>,
+    Vec<i32>,
     Vector<'py>,
     Vector<'py>,
     Bound<'py, PyArray4<f64>>,
 );
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Grid<'py> {
+    x: PyReadonlyArray1<'py, f64>,
+    q: PyReadonlyArray1<'py, f64>,
+    logarithmic: bool,
+    cubic: bool,
+}
 
 fn to_knots((x, q): Axes) -> PyResult<Knots> {
     Knots::new(x.as_array().to_vec(), q.as_array().to_vec()).map_err(to_python)
@@ -32,18 +43,18 @@ fn check_knots(knots: Axes) -> PyResult<()> {
 fn read_members(
     py: Python<'_>,
     paths: Vec<PathBuf>,
-    ids: Vec<i32>,
+    order: Vec<i32>,
     threads: Option<usize>,
 ) -> PyResult<(Vec<String>, Vec<Table<'_>>)> {
     let read = run(py, threads, |control| {
-        grid::read_members(&paths, &ids, control)
+        grid::read_members(&paths, &order, control)
     })?;
     let tables = read.tables.into_iter().map(|table| {
         let (x, q) = (table.knots.x(), table.knots.q());
-        let shape = (table.members.len(), ids.len(), q.len(), x.len());
+        let shape = (table.members.len(), table.ids.len(), q.len(), x.len());
         let values = Array4::from_shape_vec(shape, table.values).expect("one value for each knot");
         let [x, q] = [x, q].map(|axis| PyArray1::from_slice(py, axis));
-        (table.members, x, q, values.into_pyarray(py))
+        (table.members, table.ids, x, q, values.into_pyarray(py))
     });
     Ok((read.headers, tables.collect()))
 }
@@ -64,21 +75,33 @@ fn format_blocks<'py>(
 #[pyfunction]
 fn interpolate<'py>(
     py: Python<'py>,
-    knots: Axes,
+    grid: Grid,
     values: PyReadonlyArray4<f64>,
     function: usize,
     points: Axes,
     floors: PyReadonlyArray1<f64>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (knots, values) = (to_knots(knots)?, values.as_array());
+    let (knots, values) = (to_knots((grid.x, grid.q))?, values.as_array());
+    let rule = Interpolator {
+        logarithmic: grid.logarithmic,
+        cubic: grid.cubic,
+    };
     let points = [points.0.as_slice()?, points.1.as_slice()?];
     let floors = floors.as_slice()?;
     let result = zeros(py, floors.len(), points[0].len())?;
     let mut writable = result.readwrite();
     let rows = writable.as_array_mut();
     run(py, threads, |control| {
-        grid::interpolate(&knots, values, function, points, floors, rows, control)
+        grid::interpolate(
+            (&knots, rule),
+            values,
+            function,
+            points,
+            floors,
+            rows,
+            control,
+        )
     })?;
     Ok(result)
 }

@@ -62,21 +62,6 @@ fn principal_components<'py>(
 }
 
 #[pyfunction]
-fn vectors_needed(
-    py: Python,
-    vectors: Table,
-    samples: Table,
-    tolerance: f64,
-    threads: Option<usize>,
-) -> PyResult<Option<usize>> {
-    let (vectors, samples) = (vectors.as_array(), samples.as_array());
-    run(py, threads, |control| {
-        let vectors = view(vectors)?.transpose();
-        reduce::vectors_needed(vectors, view(samples)?, tolerance, control)
-    })
-}
-
-#[pyfunction]
 fn whitened<'py>(py: Python<'py>, draws: Table, threads: Option<usize>) -> PyResult<Matrix<'py>> {
     let draws = draws.as_array();
     let result = run(py, threads, |control| {
@@ -132,7 +117,6 @@ fn synthesize<'py>(
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(product, module)?)?;
     module.add_function(wrap_pyfunction!(principal_components, module)?)?;
-    module.add_function(wrap_pyfunction!(vectors_needed, module)?)?;
     module.add_function(wrap_pyfunction!(whitened, module)?)?;
     module.add_function(wrap_pyfunction!(smpdf, module)?)?;
     module.add_function(wrap_pyfunction!(compress, module)?)?;

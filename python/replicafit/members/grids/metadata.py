@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import TypeAlias
 
 from replicafit.support.errors import FormatError
+from replicafit.support.yaml_text import parse_documents
 
 Metadata: TypeAlias = dict[str, str | tuple[str, ...]]
 
@@ -17,40 +18,27 @@ TEXT_LIMIT = 2**22
 # What every YAML reader takes for itself without quotes.
 PLAIN = re.compile(r"[-+]?[\w.][\w.+-]*", re.ASCII)
 FLOORS = {"0": -math.inf, "1": 0.0, "2": 1e-10}
+BOOLEANS = dict.fromkeys(("false", "off", "no"), "0") | dict.fromkeys(("true", "on", "yes"), "1")
+INTERPOLATORS = ("logcubic", "log", "cubic", "linear")
+# LHAPDF's YAML reader passes these, and PyYAML does not.
+CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def parse(text: str, source: object) -> Metadata:
-    """The first document's keys. `source` is named in errors."""
-    import yaml
-
+    """The first document's keys, but for nested ones. `source` is named in errors."""
     if len(text) > TEXT_LIMIT:
         raise FormatError(f"{source}: the metadata is longer than {TEXT_LIMIT} characters")
-    metadata: Metadata = {}
-    try:
-        # Events and not objects, so that neither nesting nor aliases can blow up.
-        events = yaml.parse(text.lstrip("\ufeff"), yaml.CBaseLoader)
-        for event in events:
-            if isinstance(event, yaml.MappingStartEvent | yaml.StreamEndEvent):
-                break
-            if isinstance(event, yaml.NodeEvent):
-                raise FormatError(f"{source}: the metadata should be lines of 'Key: value'")
-        while isinstance(key := next(events, None), yaml.ScalarEvent):
-            last = next(events)
-            if isinstance(last, yaml.ScalarEvent):
-                metadata[key.value] = last.value
-                continue
-            items = []
-            if isinstance(last, yaml.SequenceStartEvent):
-                while isinstance(last := next(events), yaml.ScalarEvent):
-                    items.append(last.value)
-            if not isinstance(last, yaml.SequenceEndEvent):
-                raise FormatError(f"{source}: {key.value} should be a value or a list of values")
-            metadata[key.value] = tuple(items)
-        if isinstance(key, yaml.NodeEvent):
-            raise FormatError(f"{source}: a key should be plain text")
-    except yaml.YAMLError as error:
-        raise FormatError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from None
-    return metadata
+    parts = re.split(r"(?m)^---\s*$", CONTROL.sub(" ", text.lstrip("\ufeff")))
+    documents = (d for part in parts for d in parse_documents(part, str(source), repeats=True))
+    entries: object = next(documents, {})
+    if not isinstance(entries, dict):
+        raise FormatError(f"{source}: the metadata should be lines of 'Key: value'")
+    return {
+        key: value if isinstance(value, str) else tuple(value)
+        for key, value in entries.items()
+        if isinstance(value, str)
+        or (isinstance(value, list) and all(isinstance(item, str) for item in value))
+    }
 
 
 def _scalar(text: str) -> str:
@@ -77,17 +65,36 @@ def text(metadata: Metadata, key: str, source: object, default: str | None = Non
     return value
 
 
+def items(metadata: Metadata, key: str) -> tuple[str, ...]:
+    """A list, which may also be written as text with commas."""
+    value = metadata.get(key, "")
+    return (
+        tuple(filter(None, map(str.strip, value.split(",")))) if isinstance(value, str) else value
+    )
+
+
+def numbers(metadata: Metadata, key: str) -> list[float]:
+    """The key's number or numbers. There are none if it is missing, or holds anything else."""
+    try:
+        found = [float(item) for item in items(metadata, key)]
+    except ValueError:
+        return []
+    return found if all(map(math.isfinite, found)) else []
+
+
 def integer(value: str, key: str, source: object) -> int:
-    if not re.fullmatch(r"[-+]?[0-9]{1,9}", value):
+    if not (match := re.fullmatch(r"([-+]?[0-9]{1,9})(\.0*)?", value)):
         raise FormatError(f"{source}: {key} should hold whole numbers, not {value[:30]!r}")
-    return int(value)
+    return int(match[1])
 
 
-def floor(metadata: Metadata, source: object) -> float:
-    """The value at which a member is clipped. Also refuses the members that we cannot follow."""
-    for key, supported in (("Format", "lhagrid1"), ("Interpolator", "logcubic")):
-        if (found := text(metadata, key, source, supported)).lower() != supported:
-            raise FormatError(f"{source}: {key} is {found!r}, and only {supported} is supported")
-    if (level := text(metadata, "ForcePositive", source, "0")) not in FLOORS:
+def rule(metadata: Metadata, source: object) -> tuple[float, str]:
+    """The value at which a member is clipped, and its interpolator."""
+    interpolator = text(metadata, "Interpolator", source, INTERPOLATORS[0]).lower()
+    if interpolator not in INTERPOLATORS:
+        known = ", ".join(INTERPOLATORS)
+        raise FormatError(f"{source}: Interpolator is {interpolator!r}, and not one of {known}")
+    level = text(metadata, "ForcePositive", source, "0")
+    if (level := BOOLEANS.get(level.lower(), level)) not in FLOORS:
         raise FormatError(f"{source}: ForcePositive should be 0, 1 or 2, not {level!r}")
-    return FLOORS[level]
+    return FLOORS[level], interpolator

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,11 +28,19 @@ class Table:
     def __post_init__(self) -> None:
         self.values.flags.writeable = False
 
-    def knots(self) -> tuple[Floats, Floats]:
-        """x and Q2 of each value of one function. The top of a subgrid is taken from below."""
-        q2 = self.q**2
-        q2[:-1] = np.where(q2[:-1] == q2[1:], np.nextafter(q2[:-1], 0), q2[:-1])
-        return np.tile(self.x, len(q2)), np.repeat(q2, len(self.x))
+
+def squared(q: Floats) -> Floats:
+    """Q2 at each knot. The top of a subgrid is taken from below."""
+    q2 = q**2
+    q2[:-1] = np.where(q2[:-1] == q2[1:], np.nextafter(q2[:-1], 0), q2[:-1])
+    return q2
+
+
+class Rules(NamedTuple):
+    """For each member, the value at which it is clipped, and its interpolator."""
+
+    floors: Floats
+    interpolators: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +49,15 @@ class Stack:
     headers: tuple[Metadata, ...] = ()
 
     @classmethod
-    def on_knots(cls, x: Floats, q: Floats, values: Floats, header: Metadata) -> Stack:
-        return cls((Table(x, q, values, np.arange(len(values))),), (header,) * len(values))
+    def on_knots(
+        cls, x: Floats, q: Floats, values: Floats, headers: Sequence[Metadata] | None = None
+    ) -> Stack:
+        table = Table(x, q, values, np.arange(len(values)))
+        return cls((table,), tuple(headers or [{}] * len(values)))
+
+    def __add__(self, other: Stack) -> Stack:
+        moved = (replace(t, positions=t.positions + len(self)) for t in other.tables)
+        return Stack((*self.tables, *moved), self.headers + other.headers)
 
     def __len__(self) -> int:
         return len(self.headers)
@@ -64,38 +80,24 @@ class Stack:
                 tables.append(Table(table.x, table.q, values, positions))
         return Stack(tuple(tables), tuple(self.headers[index] for index in indices))
 
+    def with_functions(self, old: Sequence[object], new: Sequence[object]) -> Stack:
+        tables = (replace(t, values=with_functions(t.values, old, new)) for t in self.tables)
+        return Stack(tuple(tables), self.headers)
+
     def interpolate(
-        self, function: int, x: Floats, q2: Floats, floors: Floats, threads: int | None = None
+        self, function: int, x: Floats, q2: Floats, rules: Rules, threads: int | None = None
     ) -> Floats:
-        parts = [
-            _core.interpolate((t.x, t.q), t.values, function, (x, q2), floors[t.positions], threads)
-            for t in self.tables
-        ]
-        if len(parts) == 1:
-            return parts[0]
-        order = np.argsort(np.concatenate([table.positions for table in self.tables]))
-        return np.concatenate(parts)[order]
-
-    def common_table(self, floors: Floats) -> Table:
-        """All members, clipped, on one choice of knots: the finest, if they differ."""
-        finest = max(self.tables, key=lambda table: table.values[0].size)
-        if len(self.tables) == 1:
-            if np.isinf(floors).all():
-                return finest
-            clipped = np.maximum(finest.values, floors[:, None, None, None])
-            return Table(finest.x, finest.q, clipped, finest.positions)
-
-        def within(knots: Floats, low: float, high: float) -> Floats:
-            return np.r_[low, knots[(knots > low) & (knots < high)], high]
-
-        x = within(finest.x, *self.ranges["x"])
-        q = within(finest.q, *np.sqrt(self.ranges["Q2"]))
-        _core.check_knots((x, q))
-        count, functions = len(self), finest.values.shape[1]
-        xs, q2s = Table(x, q, np.empty(0), np.arange(0)).knots()
-        q2s = q2s.clip(*self.ranges["Q2"])
-        values = np.stack([self.interpolate(f, xs, q2s, floors) for f in range(functions)], axis=1)
-        return Table(x, q, values.reshape(count, functions, len(q), len(x)), np.arange(count))
+        rows = np.empty((len(self), len(x)))
+        for table in self.tables:
+            floors, names = (column[table.positions] for column in rules)
+            for name in np.unique(names).tolist():
+                grid: dict[str, Floats | bool] = {"x": table.x, "q": table.q}
+                grid |= {"logarithmic": name.startswith("log"), "cubic": name.endswith("cubic")}
+                part = _core.interpolate(grid, table.values, function, (x, q2), floors, threads)
+                if (own := names == name).sum() == len(self):
+                    return part
+                rows[table.positions[own]] = part[own]
+        return rows
 
     def to_arrays(self, prefix: str) -> dict[str, Array]:
         return {
@@ -127,3 +129,14 @@ class Stack:
         if sorted(p for table in tables for p in table.positions) != [*range(len(headers))]:
             raise ArgumentError(f"the tables of {prefix} should hold each member once")
         return cls(tuple(tables), tuple(headers))
+
+
+def with_functions(values: Floats, old: Sequence[object], new: Sequence[object]) -> Floats:
+    """A table's values for other functions. Those that it lacks are zero."""
+    if tuple(old) == tuple(new):
+        return values
+    result = np.zeros((len(values), len(new), *values.shape[2:]))
+    for column, function in enumerate(new):
+        if function in old:
+            result[:, column] = values[:, old.index(function)]
+    return result

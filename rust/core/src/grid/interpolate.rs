@@ -1,6 +1,6 @@
-//! LHAPDF's `logcubic` interpolation.
+//! LHAPDF's interpolators.
 //!
-//! It is linear in the values, so each point's weights are found once and serve every member.
+//! Each is linear in the values, so each point's weights are found once and serve every member.
 
 use super::Knots;
 use crate::error::require;
@@ -14,21 +14,35 @@ use rayon::prelude::*;
 const POINTS_PER_PASS: usize = 512;
 const MEMBERS_PER_TASK: usize = 128;
 
+/// `logcubic` has both, `linear` neither.
+#[derive(Clone, Copy)]
+pub struct Interpolator {
+    pub logarithmic: bool,
+    pub cubic: bool,
+}
+
+impl Interpolator {
+    fn coordinate(self, value: f64) -> f64 {
+        if self.logarithmic { value.ln() } else { value }
+    }
+}
+
 /// The interval of one axis that holds a point.
 struct Cell<'a> {
-    logs: &'a [f64],
+    /// The knots, in the interpolator's coordinate.
+    marks: &'a [f64],
     below: usize,
     fraction: f64,
 }
 
 impl<'a> Cell<'a> {
     /// On a knot that two subgrids share, the upper subgrid counts.
-    fn find(knots: &[f64], logs: &'a [f64], value: f64) -> Self {
+    fn find(knots: &[f64], marks: &'a [f64], value: f64, rule: Interpolator) -> Self {
         let below = knots.partition_point(|&knot| knot <= value);
         let below = below.clamp(1, knots.len() - 1) - 1;
-        let fraction = (value.ln() - logs[below]) / (logs[below + 1] - logs[below]);
+        let fraction = (rule.coordinate(value) - marks[below]) / (marks[below + 1] - marks[below]);
         Self {
-            logs,
+            marks,
             below,
             fraction,
         }
@@ -36,7 +50,7 @@ impl<'a> Cell<'a> {
 
     /// This interval's width over that of the one starting at `start`, if it is in the subgrid.
     fn width_over(&self, start: Option<usize>) -> Option<f64> {
-        let width = |start: usize| Some(self.logs.get(start + 1)? - self.logs[start]);
+        let width = |start: usize| Some(self.marks.get(start + 1)? - self.marks[start]);
         let other = width(start?).filter(|&other| other > 0.0)?;
         Some(width(self.below)? / other)
     }
@@ -71,14 +85,17 @@ struct Stencil {
 }
 
 impl Stencil {
-    fn new(x: Cell, q: Cell) -> Self {
-        let linear = q.neighbours() == [None, None];
+    fn new(x: Cell, q: Cell, rule: Interpolator) -> Self {
+        let linear = !rule.cubic || q.neighbours() == [None, None];
         // At an edge the run slides inwards, and the weight that wraps round is zero.
-        let first = x.below.saturating_sub(1).min(x.logs.len() - 4);
+        let first = x
+            .below
+            .saturating_sub(1)
+            .min(x.marks.len().saturating_sub(4));
         let weights = x.weights(linear);
-        let row = |i: usize| (q.below + i).clamp(1, q.logs.len()) - 1;
+        let row = |i: usize| (q.below + i).clamp(1, q.marks.len()) - 1;
         Self {
-            starts: std::array::from_fn(|i| row(i) * x.logs.len() + first),
+            starts: std::array::from_fn(|i| row(i) * x.marks.len() + first),
             along_x: std::array::from_fn(|i| weights[(first + i + 5 - x.below) % 4]),
             along_q: q.weights(linear),
         }
@@ -93,13 +110,17 @@ struct Pass {
 
 impl Pass {
     fn new(mut stencils: Vec<Stencil>, knots: usize) -> Self {
-        let mut needed = vec![false; knots];
+        // With under four x knots, the last run reaches past the end with weights of zero.
+        let mut needed = vec![false; knots + 2];
         for &start in stencils.iter().flat_map(|stencil| &stencil.starts) {
             needed[start..start + 4].fill(true);
         }
-        let used: Vec<_> = (0..knots).filter(|&knot| needed[knot]).collect();
+        let mut used: Vec<_> = (0..knots + 2).filter(|&knot| needed[knot]).collect();
         for start in stencils.iter_mut().flat_map(|stencil| &mut stencil.starts) {
             *start = used.partition_point(|knot| knot < start);
+        }
+        for knot in &mut used {
+            *knot = (*knot).min(knots - 1);
         }
         Self { stencils, used }
     }
@@ -159,7 +180,7 @@ impl WithSimd for Task<'_> {
 /// `values` is (members, functions, Q, x). Each member is clipped at its floor. A point outside
 /// the knots is refused.
 pub fn interpolate(
-    knots: &Knots,
+    (knots, rule): (&Knots, Interpolator),
     values: ArrayView4<f64>,
     function: usize,
     [x, q2]: [&[f64]; 2],
@@ -184,11 +205,12 @@ pub fn interpolate(
         let inside = points.iter().all(|point| range.contains(point));
         require(inside, "a point lies outside the grid")?;
     }
-    let [x_logs, q2_logs] =
-        [&knots.x, &q2_knots].map(|axis| axis.iter().map(|knot| knot.ln()).collect::<Vec<_>>());
+    let [x_marks, q2_marks]: [Vec<_>; 2] =
+        [&knots.x, &q2_knots].map(|axis| axis.iter().map(|&knot| rule.coordinate(knot)).collect());
     let stencil = |point: usize| {
-        let along_x = Cell::find(&knots.x, &x_logs, x[point]);
-        Stencil::new(along_x, Cell::find(&q2_knots, &q2_logs, q2[point]))
+        let along_x = Cell::find(&knots.x, &x_marks, x[point], rule);
+        let along_q = Cell::find(&q2_knots, &q2_marks, q2[point], rule);
+        Stencil::new(along_x, along_q, rule)
     };
 
     let passes = result.axis_chunks_iter_mut(Axis(1), POINTS_PER_PASS);

@@ -1,10 +1,11 @@
 //! Functions tabulated in (x, Q), as in LHAPDF 6: their files and their interpolation.
 
 mod interpolate;
+mod number;
 mod read;
 mod write;
 
-pub use interpolate::interpolate;
+pub use interpolate::{Interpolator, interpolate};
 pub use read::{Members, Table, read_members};
 pub use write::format_blocks;
 
@@ -24,8 +25,8 @@ impl Knots {
         let refuse = |why: &str| Err(Error::Argument(why.to_owned()));
         // Interpolation divides by differences of logarithms, so those must differ.
         let rises = |pair: &[f64]| pair[0].ln() < pair[1].ln();
-        if x.len() < 4 || q.len() < 2 {
-            return refuse("a grid needs at least 4 knots in x and 2 in Q");
+        if x.len() < 2 || q.len() < 2 {
+            return refuse("a grid needs at least 2 knots in x and in Q");
         }
         if !(x[0] > 0.0 && x.windows(2).all(rises) && x[x.len() - 1].is_finite()) {
             return refuse("the x knots must be positive and rising");

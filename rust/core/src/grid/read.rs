@@ -1,22 +1,25 @@
 //! Reads member files strictly: LHAPDF itself fills a short block with zeros.
 
 use super::Knots;
+use super::number::leading_number;
 use crate::{Control, Error, Result};
 use rayon::prelude::*;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 const MAX_FILE_BYTES: u64 = 1 << 28;
-/// Members are parsed this many at a time, so that little is held twice.
-const BATCH: usize = 32;
+const GLUON: i32 = 21;
 const SEPARATOR: &[u8] = b"---";
 
-/// Members that share their knots. The values lie in the order (member, function, Q, x).
+/// Members that share their knots and ids. The values lie in the order (member, function, Q, x).
 pub struct Table {
     pub knots: Knots,
+    pub ids: Vec<i32>,
     pub members: Vec<usize>,
     pub values: Vec<f64>,
 }
 
+#[derive(Default)]
 pub struct Members {
     /// The YAML text at the top of each file.
     pub headers: Vec<String>,
@@ -26,11 +29,20 @@ pub struct Members {
 struct Member {
     header: String,
     knots: Knots,
+    ids: Vec<i32>,
     values: Vec<f64>,
 }
 
 /// What is wrong with a file, which the caller names.
 type Parsed<T> = std::result::Result<T, String>;
+
+#[inline(always)]
+fn after_spaces(mut text: &[u8]) -> &[u8] {
+    while let [b' ', rest @ ..] = text {
+        text = rest;
+    }
+    text
+}
 
 struct Lines<'a> {
     rest: &'a [u8],
@@ -70,10 +82,8 @@ impl<'a> Lines<'a> {
     fn numbers(&self, mut line: &[u8], into: &mut Vec<f64>) -> Parsed<usize> {
         let before = into.len();
         while !line.is_empty() {
-            match fast_float2::parse_partial::<f64, _>(line) {
-                Ok((value, end))
-                    if value.is_finite() && line.get(end).is_none_or(u8::is_ascii_whitespace) =>
-                {
+            match leading_number(line) {
+                Some((value, end)) if line.get(end).is_none_or(u8::is_ascii_whitespace) => {
                     into.push(value);
                     line = line[end..].trim_ascii_start();
                 }
@@ -85,6 +95,29 @@ impl<'a> Lines<'a> {
             }
         }
         Ok(into.len() - before)
+    }
+
+    /// Reads the next line if it is just `count` numbers and spaces, as nearly all lines are.
+    fn usual_row(&mut self, count: usize, into: &mut Vec<f64>) -> bool {
+        let before = into.len();
+        into.resize(before + count, 0.0);
+        let rest = (into[before..].iter_mut()).try_fold(self.rest, |text, slot| {
+            let text = after_spaces(text);
+            let (value, length) = leading_number(text)?;
+            *slot = value;
+            let rest = text.get(length..)?;
+            matches!(rest.first(), Some(b' ' | b'\n')).then_some(rest)
+        });
+        match rest.map(after_spaces) {
+            Some([b'\n', rest @ ..]) => {
+                (self.rest, self.number) = (rest, self.number + 1);
+                true
+            }
+            _ => {
+                into.truncate(before);
+                false
+            }
+        }
     }
 
     fn list(&self, line: &[u8]) -> Parsed<Vec<f64>> {
@@ -103,27 +136,34 @@ impl<'a> Lines<'a> {
 struct Block {
     x: Vec<f64>,
     q: Vec<f64>,
-    /// The column of each function.
-    columns: Vec<usize>,
+    /// The id of each column.
+    ids: Vec<i32>,
     values: Vec<f64>,
 }
 
-fn parse_block(first_line: &[u8], lines: &mut Lines, ids: &[i32]) -> Parsed<Block> {
+fn parse_ids(lines: &mut Lines) -> Parsed<Vec<i32>> {
+    let found = lines.next_list()?;
+    let mut ids: Vec<_> = found.iter().map(|&id| id as i32).collect();
+    let whole = (found.iter().zip(&ids)).all(|(&a, &b)| a == f64::from(b));
+    if !whole || ids.iter().collect::<HashSet<_>>().len() < ids.len() {
+        return Err(lines.fault("the ids should be distinct whole numbers"));
+    }
+    if !ids.contains(&GLUON) {
+        (ids.iter_mut().filter(|id| **id == 0)).for_each(|id| *id = GLUON);
+    }
+    Ok(ids)
+}
+
+fn parse_block(first_line: &[u8], lines: &mut Lines) -> Parsed<Block> {
     let x = lines.list(first_line)?;
     let q = lines.next_list()?;
-    let found = lines.next_list()?;
-    let column = |&id: &i32| {
-        let is_gluon = |other: f64| id == 21 && other == 0.0;
-        (found.iter()).position(|&other| other == f64::from(id) || is_gluon(other))
-    };
-    let columns: Option<Vec<_>> = (found.len() == ids.len())
-        .then(|| ids.iter().map(column).collect())
-        .flatten();
-    let columns = columns
-        .ok_or_else(|| lines.fault(format!("the ids are not the set's Flavors, {ids:?}")))?;
+    let ids = parse_ids(lines)?;
     let rows = x.len() * q.len();
     let mut values = Vec::with_capacity(rows.saturating_mul(ids.len()).min(lines.rest.len() / 2));
     for row in 0..rows {
+        if lines.usual_row(ids.len(), &mut values) {
+            continue;
+        }
         let line = lines.required()?;
         if line == SEPARATOR {
             return Err(lines.fault(format!("a block is cut off after {row} of {rows} rows")));
@@ -136,15 +176,10 @@ fn parse_block(first_line: &[u8], lines: &mut Lines, ids: &[i32]) -> Parsed<Bloc
     if lines.required()? != SEPARATOR {
         return Err(lines.fault(format!("'---' should follow the block's {rows} rows")));
     }
-    Ok(Block {
-        x,
-        q,
-        columns,
-        values,
-    })
+    Ok(Block { x, q, ids, values })
 }
 
-fn parse_member(text: &[u8], ids: &[i32]) -> Parsed<Member> {
+fn parse_member(text: &[u8], order: &[i32]) -> Parsed<Member> {
     let mut lines = Lines {
         rest: text,
         number: 0,
@@ -159,7 +194,7 @@ fn parse_member(text: &[u8], ids: &[i32]) -> Parsed<Member> {
     }
     let mut blocks = Vec::new();
     while let Some(line) = lines.content() {
-        blocks.push(parse_block(line, &mut lines, ids)?);
+        blocks.push(parse_block(line, &mut lines)?);
     }
     let first = blocks
         .first()
@@ -169,58 +204,101 @@ fn parse_member(text: &[u8], ids: &[i32]) -> Parsed<Member> {
     }
     let q = blocks.iter().flat_map(|block| &block.q).copied().collect();
     let knots = Knots::new(first.x.clone(), q).map_err(|error| error.to_string())?;
-    let mut values = Vec::with_capacity(ids.len() * knots.count());
-    for function in 0..ids.len() {
+    // Beside a column 21, LHAPDF never reads a column 0.
+    let mut ids: Vec<_> = first.ids.iter().copied().filter(|&id| id != 0).collect();
+    ids.sort_by_key(|id| (order.iter().position(|other| other == id), *id));
+    let width = first.ids.len();
+    let mut values = Vec::with_capacity(blocks.iter().map(|block| block.values.len()).sum());
+    for id in &ids {
         for block in &blocks {
+            let column = block.ids.iter().position(|other| other == id);
+            let column = column.filter(|_| block.ids.len() == width);
+            let column = column.ok_or("its subgrids differ in their ids")?;
             for q in 0..block.q.len() {
-                let at_each_x = block.values.chunks_exact(block.q.len() * ids.len());
-                let place = q * ids.len() + block.columns[function];
-                values.extend(at_each_x.map(|rows| rows[place]));
+                let at_each_x = block.values.chunks_exact(block.q.len() * width);
+                values.extend(at_each_x.map(|rows| rows[q * width + column]));
             }
         }
     }
     Ok(Member {
         header,
         knots,
+        ids,
         values,
     })
 }
 
-fn read_member(path: &Path, ids: &[i32]) -> Parsed<Member> {
+fn read_member(path: &Path, order: &[i32]) -> Result<Member> {
+    let member = read_text(path).and_then(|text| parse_member(&text, order));
+    member.map_err(|why| Error::Format(format!("{}: {why}", path.display())))
+}
+
+fn read_text(path: &Path) -> Parsed<Vec<u8>> {
     let file = path.metadata().map_err(|error| error.to_string())?;
     if !file.is_file() || file.len() > MAX_FILE_BYTES {
         let limit = MAX_FILE_BYTES >> 20;
         return Err(format!("not an ordinary file of at most {limit} MB"));
     }
-    let text = std::fs::read(path).map_err(|error| error.to_string())?;
-    parse_member(&text, ids)
+    std::fs::read(path).map_err(|error| error.to_string())
 }
 
-/// The members in these files, with their functions in the order of `ids`, which are distinct.
-pub fn read_members(paths: &[PathBuf], ids: &[i32], control: &Control) -> Result<Members> {
-    let mut headers = Vec::new();
-    let mut tables: Vec<Table> = Vec::new();
-    for batch in paths.chunks(BATCH) {
-        let read = |path: &PathBuf| {
-            control.check()?;
-            read_member(path, ids)
-                .map_err(|why| Error::Format(format!("{}: {why}", path.display())))
-        };
-        for member in batch.par_iter().map(read).collect::<Vec<_>>() {
-            let member = member?;
-            match tables.iter_mut().find(|table| table.knots == member.knots) {
-                Some(table) => {
-                    table.members.push(headers.len());
-                    table.values.extend(member.values);
-                }
-                None => tables.push(Table {
-                    knots: member.knots,
-                    members: vec![headers.len()],
-                    values: member.values,
-                }),
-            }
-            headers.push(member.header);
+/// Zeros that take no memory until they are written to.
+fn room_for(count: usize) -> Option<Vec<f64>> {
+    Vec::<f64>::new().try_reserve_exact(count).ok()?;
+    Some(vec![0.0; count])
+}
+
+/// The members in these files. The functions that `order` lists come in that order.
+pub fn read_members(paths: &[PathBuf], order: &[i32], control: &Control) -> Result<Members> {
+    let Some(path) = paths.first() else {
+        return Ok(Members::default());
+    };
+    let first = read_member(path, order)?;
+    let size = first.values.len();
+    let too_large = || {
+        Error::Format(format!(
+            "{}: the set does not fit in memory",
+            path.display()
+        ))
+    };
+    // Members like the first, as nearly always all are, go straight to their place.
+    let mut room = room_for(size.saturating_mul(paths.len())).ok_or_else(too_large)?;
+    let read = |(path, place): (&PathBuf, &mut [f64])| {
+        control.check()?;
+        let mut member = read_member(path, order)?;
+        if member.knots == first.knots && member.ids == first.ids {
+            place.copy_from_slice(&std::mem::take(&mut member.values));
         }
+        Ok(member)
+    };
+    let found = paths.par_iter().zip(room.par_chunks_mut(size)).map(read);
+    let mut members = Members::default();
+    for (number, member) in found.collect::<Vec<Result<_>>>().into_iter().enumerate() {
+        let (member, tables) = (member?, &mut members.tables);
+        let alike = |table: &Table| table.knots == member.knots && table.ids == member.ids;
+        let index = tables.iter().position(alike).unwrap_or(tables.len());
+        if index == tables.len() {
+            tables.push(Table {
+                knots: member.knots,
+                ids: member.ids,
+                members: Vec::new(),
+                values: Vec::new(),
+            });
+        }
+        let table = &mut tables[index];
+        if index == 0 && table.members.len() < number {
+            room.copy_within(
+                number * size..(number + 1) * size,
+                table.members.len() * size,
+            );
+        }
+        table.values.extend(member.values);
+        table.members.push(number);
+        members.headers.push(member.header);
     }
-    Ok(Members { headers, tables })
+    let usual = &mut members.tables[0];
+    room.truncate(size * usual.members.len());
+    room.shrink_to_fit();
+    usual.values = room;
+    Ok(members)
 }

@@ -1,6 +1,6 @@
 //! Principal components of the replicas, each point in units of its sigma.
 
-use super::standard::{some_varying_points, unit_deviations, varying_points};
+use super::standard::{some_varying_points, unit_deviations};
 use crate::blocked::{add_gram, product};
 use crate::error::require;
 use crate::linalg::descending_eigen;
@@ -99,27 +99,6 @@ impl Components {
         let shares = variances.iter().map(|v| v.max(0.0) / total).collect();
         Ok(Self { vectors, shares })
     }
-}
-
-/// How many of the leading `vectors` give sigma within `tolerance` at every point, if any do.
-pub fn vectors_needed(
-    vectors: MatRef<f64>,
-    samples: MatRef<f64>,
-    tolerance: f64,
-    control: &Control,
-) -> Result<Option<usize>> {
-    let fits = vectors.nrows() == samples.nrows();
-    require(fits, "the vectors do not match the replicas")?;
-    let deviations = unit_deviations(samples, &varying_points(samples, control)?, control)?;
-    let loadings = product(deviations.as_ref(), vectors, control)?;
-    let mut captured = vec![0.0; loadings.nrows()];
-    let enough = loadings.col_iter().position(|loading| {
-        for (sum, value) in captured.iter_mut().zip(loading.iter()) {
-            *sum += value * value;
-        }
-        captured.iter().all(|sum| sum.sqrt() >= 1.0 - tolerance)
-    });
-    Ok(enough.map(|index| index + 1))
 }
 
 /// Random draws, (replicas, directions), mapped linearly to a mean of exactly zero and a covariance

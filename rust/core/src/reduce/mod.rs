@@ -10,7 +10,7 @@ mod standard;
 mod subset;
 mod synthesize;
 
-pub use components::{Components, vectors_needed, whitened};
+pub use components::{Components, whitened};
 pub use score::Objective;
 pub use smpdf::smpdf;
 pub use subset::compress;

@@ -11,6 +11,8 @@ const THRESHOLD: f64 = 0.9;
 /// A row whose remainder is shorter than this holds only rounding.
 const EXHAUSTED: f64 = 1e-7;
 const POWER_STEPS: usize = 30;
+/// Lengths in this ratio differ only by rounding.
+const TIE: f64 = 1.0 - 1e-9;
 
 /// The leading direction of the points that correlate most with `missing`, if any do.
 fn next_direction(rest: MatRef<f64>, missing: &Col<f64>) -> Option<Col<f64>> {
@@ -35,12 +37,26 @@ fn next_direction(rest: MatRef<f64>, missing: &Col<f64>) -> Option<Col<f64>> {
         .filter(|&i| correlations[i] >= THRESHOLD * largest)
         .collect();
     let rows = Mat::from_fn(chosen.len(), rest.ncols(), |i, j| rest[(chosen[i], j)]);
-    let mut direction = missing.clone();
+    Some(leading_direction(rows.as_ref(), missing.clone()))
+}
+
+fn leading_direction(rows: MatRef<f64>, mut direction: Col<f64>) -> Col<f64> {
     for _ in 0..POWER_STEPS {
-        direction = rows.transpose() * (&rows * &direction);
+        direction = rows.transpose() * (rows * &direction);
         direction *= Scale(direction.norm_l2().recip());
     }
-    Some(direction)
+    direction
+}
+
+/// The observable that misses most, if any misses more than `allowed`. At first all miss alike,
+/// and the one that has most in common with the rest goes first, so their order does not matter.
+fn worst_observable(missing: MatRef<f64>, allowed: f64) -> Option<usize> {
+    let lengths: Vec<f64> = missing.row_iter().map(|row| row.norm_l2()).collect();
+    let longest = lengths.iter().copied().fold(0.0, f64::max);
+    let tied = (0..lengths.len()).filter(|&i| longest > allowed && lengths[i] > longest * TIE);
+    let start = Col::from_fn(missing.ncols(), |replica| (replica as f64).sin());
+    let shared = missing * leading_direction(missing, start);
+    tied.max_by(|&a, &b| shared[a].abs().total_cmp(&shared[b].abs()))
 }
 
 fn project_out(rows: &mut Mat<f64>, direction: &Col<f64>) {
@@ -68,11 +84,7 @@ pub fn smpdf(
     let mut missing = unit_deviations(observables, &varying, control)?;
     let allowed = (tolerance * (2.0 - tolerance)).sqrt();
     let mut directions: Vec<Col<f64>> = Vec::new();
-    // Serving the worst observable first makes the result independent of their order.
-    while let Some((worst, _)) = (missing.row_iter().map(|row| row.norm_l2()).enumerate())
-        .filter(|&(_, length)| length > allowed)
-        .max_by(|a, b| a.1.total_cmp(&b.1))
-    {
+    while let Some(worst) = worst_observable(missing.as_ref(), allowed) {
         control.check()?;
         let direction = next_direction(rest.as_ref(), &missing.row(worst).transpose().to_owned())
             .filter(|_| directions.len() + 1 < replicas)
