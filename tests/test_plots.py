@@ -9,7 +9,7 @@ def test_a_band_draws_the_prediction_and_the_nearby_data():
     f2p, ax = rf.load("f2p"), plt.subplots()[1]
     assert rf.plots.band(f2p, Q2=[3.5, 90], ax=ax) is ax
     x, drawn = ax.lines[0].get_data()
-    np.testing.assert_allclose(drawn, f2p.predict(x=x, Q2=3.5).central)
+    np.testing.assert_allclose(drawn, f2p.predict(x=x, Q2=3.5).median)
     assert ax.get_xscale() == "log" and "HERA" in ax.get_legend_handles_labels()[1]
     assert "GeV" in rf.plots.band(f2p, x=0.1).get_xlabel()
     with pytest.raises(rf.ArgumentError, match="fix all but one"):

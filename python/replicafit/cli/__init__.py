@@ -27,6 +27,8 @@ for command in (
     reduce.hessian,
     reduce.compress,
     reduce.replicas,
+    reduce.pool,
+    reduce.compare,
     export.export,
 ):
     app.command()(command)

@@ -29,15 +29,18 @@ def export(
     tolerance: Annotated[
         float, typer.Option(help="LHAPDF: the grid's error, in sigmas.")
     ] = TOLERANCE,
+    info: Annotated[
+        list[str] | None, typer.Option(help="LHAPDF: a key of the info file, as in Authors=NAME.")
+    ] = None,
     threads: Threads = None,
 ) -> None:
     """Write an ensemble as an LHAPDF set, or as one C or Fortran file."""
-    if prefix if to == Target.LHAPDF else region or tolerance != TOLERANCE:
+    if prefix if to == Target.LHAPDF else region or info or tolerance != TOLERANCE:
         raise ArgumentError(
-            "--prefix is for C and Fortran; --region and --tolerance are for LHAPDF"
+            "--prefix is for C and Fortran; --region, --tolerance and --info are for LHAPDF"
         )
     if to == Target.LHAPDF:
-        export_lhapdf(source, output, region, tolerance, threads)
+        export_lhapdf(source, output, region, tolerance, info, threads)
         return
     check_output(output, source)
     write = rf.export.to_c if to == Target.C else rf.export.to_fortran

@@ -8,6 +8,7 @@ from replicafit.plots.reduction import (
     gan_training,
     luminosity_bands,
     ratio_bands,
+    relative_errors,
     spectrum,
 )
 from replicafit.plots.training import history
@@ -26,6 +27,7 @@ __all__ = [
     "luminosity_bands",
     "pull",
     "ratio_bands",
+    "relative_errors",
     "replica_scatter",
     "spectrum",
 ]

@@ -1,6 +1,6 @@
-"""A function and its one-sigma band along one input."""
+"""A function and its 68% band along one input."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
+from replicafit.members.error_kinds import ONE_SIGMA
 from replicafit.members.prediction import Prediction
+from replicafit.members.region import common_ranges
 from replicafit.paper import tables
 from replicafit.plots import style
 from replicafit.support.errors import ArgumentError
@@ -20,10 +22,33 @@ CURVE_POINTS = 200
 NEARBY = 0.015
 
 
+def _edges(data: Dataset, name: str) -> Floats:
+    """(low and high, points)"""
+    bins = getattr(data, "bins", {}).get(name)
+    return np.array([bins.low, bins.high] if bins else [data.inputs[name]] * 2)
+
+
+def _range(ensembles: Sequence[Ensemble], data: Dataset | None, along: str) -> tuple[float, float]:
+    """That of the data, within any grid; or else what all the ensembles cover."""
+    data = data or (ensembles[0].data if ensembles[0].training else None)
+    if data is None or along not in data.inputs:
+        others = dict.fromkeys(set(ensembles[0].inputs) - {along}, (0.0, 0.0))
+        return common_ranges(ensembles, others)[along]
+    edges = _edges(data, along)
+    edges = edges[np.isfinite(edges)]
+    for ensemble in ensembles:
+        edges = edges.clip(*ensemble.basis.domain().get(along, (-np.inf, np.inf)))
+    return edges.min(), edges.max()
+
+
 def _slices(
-    ensemble: Ensemble, data: Dataset | None, inputs: Mapping[str, ArrayLike], along: str | None
+    ensembles: Sequence[Ensemble],
+    data: Dataset | None,
+    inputs: Mapping[str, ArrayLike],
+    along: str | None,
 ) -> tuple[str, Floats, list[dict[str, float]]]:
     """The input that runs, its values, and each setting of the others."""
+    ensemble = ensembles[0]
     if along is None:
         free = [name for name in ensemble.inputs if name not in inputs]
         running = free or [name for name, values in inputs.items() if np.size(values) > 8]
@@ -32,12 +57,9 @@ def _slices(
                 f"fix all but one of {', '.join(ensemble.inputs)}, or name it with along="
             )
         along = (running or ensemble.inputs)[0]
-    ends = np.asarray(
-        inputs[along] if along in inputs else (data or ensemble.data).inputs[along], dtype=float
-    )
+    ends = np.asarray(inputs[along] if along in inputs else _range(ensembles, data, along), float)
     if along not in inputs or ends.size == 2:
-        space = np.geomspace if style.is_logarithmic(ends) else np.linspace
-        ends = space(ends.min(), ends.max(), CURVE_POINTS)
+        ends = style.spaced(ends.min(), ends.max(), CURVE_POINTS)
     fixed = {name: np.ravel(values) for name, values in inputs.items() if name != along}
     settings = zip(*np.broadcast_arrays(*fixed.values()), strict=True) if fixed else [()]
     return along, ends, [dict(zip(fixed, values, strict=True)) for values in settings]
@@ -47,25 +69,34 @@ def _caption(setting: Mapping[str, float]) -> str:
     return ", ".join(style.setting(name, value) for name, value in setting.items())
 
 
+def _levels(curve: Prediction) -> Floats:
+    """The band's low edge, its middle and its high edge."""
+    low, high = curve.interval(ONE_SIGMA) if curve.has_error else (curve.median, curve.median)
+    return np.array([low, curve.median, high])
+
+
 def _draw(ax: Axes, at: Floats, curve: Prediction, colour: str, line: str, label: str) -> None:
     """The band is paler where it extrapolates."""
-    low, high = curve.central - curve.error, curve.central + curve.error
+    low, middle, high = _levels(curve)
     ax.fill_between(at, low, high, color=colour, alpha=0.12, lw=0)
     ax.fill_between(at, low, high, where=(~curve.outside).tolist(), color=colour, alpha=0.35, lw=0)
-    ax.plot(at, curve.central, color=colour, ls=line, lw=1, label=label)
+    ax.plot(at, middle, color=colour, ls=line, lw=1, label=label)
 
 
-def _frame(ax: Axes, along: str, at: Floats, curves: list[Prediction]) -> Axes:
+def _frame(ax: Axes, ensemble: Ensemble, along: str, at: Floats, curves: list[Prediction]) -> Axes:
     """A band that is huge far from the data is cut off, so that the rest can be read."""
-    shown = [c.central[~c.outside] if not c.outside.all() else c.central for c in curves]
-    low, high = np.min(np.concatenate(shown)), np.max(np.concatenate(shown))
+    shown = np.hstack([_levels(c)[:, ~c.outside | c.outside.all()] for c in curves])
+    low, high, name = shown[1].min(), shown[1].max(), curves[0].name
     style.set_axis(ax, "x", along, at)
-    ax.set_ylabel(style.label(curves[0].name))
-    if 0 < 1e3 * low < high and curves[0].name not in style.LABELS:
+    ax.set_ylabel(style.function_label(ensemble, name))
+    # A set's functions vanish at x = 1, which does not make them steep.
+    if 0 < 1e3 * low < high and name not in style.LABELS and not ensemble.basis.knots():
         ax.set(yscale="log", ylim=(low / 3, high * 3))
     else:
         (bottom, top), span = ax.get_ylim(), max(high - low, 0.2 * abs(high)) or 1.0
-        ax.set_ylim(max(bottom, low - 0.4 * span), min(top, high + 0.6 * span))
+        low = min(low - 0.4 * span, shown[0].min() - 0.05 * span)
+        high = max(high + 0.6 * span, shown[2].max() + 0.05 * span)
+        ax.set_ylim(max(bottom, low), min(top, high))
     style.legend(ax)
     return ax
 
@@ -103,13 +134,13 @@ def band(
         )
     else:
         shown = data
-    ax, (along, at, settings) = style.axes(ax), _slices(ensemble, shown, inputs, along)
+    ax, (along, at, settings) = style.axes(ax), _slices([ensemble], shown, inputs, along)
     curves, labelled = [], set()
     for setting, colour, line in zip(
         settings, cycle(style.COLOURS), cycle(style.LINES), strict=False
     ):
         curves.append(ensemble.predict({**setting, along: at}, function=function))
-        _draw(ax, at, curves[-1], colour, line, _caption(setting) or r"fit, $\pm1\sigma$")
+        _draw(ax, at, curves[-1], colour, line, _caption(setting) or "median and 68% band")
         if shown is None or not (near := _nearby(shown, setting, along, at)).any():
             continue
         part, looks = shown[near], style.looks(shown.experiments)
@@ -134,21 +165,20 @@ def band(
                 **look,
             )
             labelled.add(experiment)
-    return _frame(ax, along, at, curves)
+    return _frame(ax, ensemble, along, at, curves)
 
 
 def compare(
-    ensembles: Mapping[str, Ensemble],
+    ensembles: style.Several,
     *,
     along: str | None = None,
     function: str | int | None = None,
     ax: Axes | None = None,
     **inputs: ArrayLike,
 ) -> Axes:
-    """The bands of several ensembles, by their labels: Figure 7 of the paper."""
-    if not isinstance(ensembles, Mapping) or not ensembles:
-        raise ArgumentError("give the ensembles by their labels: compare({'old': a, 'new': b})")
-    along, at, settings = _slices(next(iter(ensembles.values())), None, inputs, along)
+    """The bands of several ensembles, in a list or by their labels: Figure 7 of the paper."""
+    ensembles = style.labelled(ensembles)
+    along, at, settings = _slices(list(ensembles.values()), None, inputs, along)
     if len(settings) > 1:
         raise ArgumentError("ensembles are compared at one setting of the other inputs")
     ax, curves = style.axes(ax), []
@@ -158,7 +188,7 @@ def compare(
         curves.append(ensembles[name].predict({**settings[0], along: at}, function=function))
         _draw(ax, at, curves[-1], colour, line, style.label(name))
     ax.set_title(_caption(settings[0]), fontsize="medium")
-    return _frame(ax, along, at, curves)
+    return _frame(ax, next(iter(ensembles.values())), along, at, curves)
 
 
 def pull(
@@ -171,7 +201,7 @@ def pull(
     **inputs: ArrayLike,
 ) -> Axes:
     """The pull of eq. (19) between two ensembles: Figure 8 of the paper."""
-    ax, (along, at, settings) = style.axes(ax), _slices(new, None, inputs, along)
+    ax, (along, at, settings) = style.axes(ax), _slices([new, old], None, inputs, along)
     ax.axhspan(-1, 1, color="0.9", label=r"$\pm1\sigma$")
     for setting, colour, line in zip(
         settings, cycle(style.COLOURS), cycle(style.LINES), strict=False

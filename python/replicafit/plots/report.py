@@ -1,15 +1,11 @@
 """One self-contained HTML page on an ensemble."""
 
-import base64
 import html
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from replicafit import paper
 from replicafit.ensemble import Ensemble
@@ -18,28 +14,15 @@ from replicafit.members.region import ranges_of
 from replicafit.model.methods import Genetic
 from replicafit.plots.bands import band
 from replicafit.plots.data import kinematics
+from replicafit.plots.page import picture, write_page
 from replicafit.plots.training import history
 from replicafit.support.display import to_html
-from replicafit.support.files import check_writable, write_text
 from replicafit.support.typing import Floats, PathLike
 from replicafit.validation.distribution import LEAST_REPLICAS, gaussianity
 
-STYLE = (
-    "body{font-family:sans-serif;max-width:66em;margin:2em auto;padding:0 1em;line-height:1.4}"
-    "table{border-collapse:collapse;margin:1em 0}td,th{padding:.2em .7em;text-align:right}"
-    "tbody tr:nth-child(odd){background:#f3f3f3}img{width:32em;max-width:100%}"
-)
 # The paper's estimators compare all pairs of an experiment's points.
 ESTIMATOR_POINTS = 3000
 SHOWN_FUNCTIONS = 16
-
-
-def _picture(draw: Callable[..., Axes], description: str) -> str:
-    figure, image = Figure(figsize=(6.4, 4.2), layout="constrained"), io.BytesIO()
-    draw(ax=figure.subplots())
-    figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
-    encoded = base64.b64encode(image.getvalue()).decode()
-    return f'<img alt="{html.escape(description)}" src="data:image/png;base64,{encoded}">'
 
 
 def _typical(ensemble: Ensemble, name: str, ends: tuple[float, float]) -> Floats:
@@ -62,33 +45,29 @@ def _bands(ensemble: Ensemble) -> Iterator[str]:
             if others and all(np.ptp(inputs[name]) == 0 for name in others):
                 inputs |= {name: inputs[name][0] for name in others}
             draw = partial(band, ensemble, along=along, function=function, **inputs)
-            yield _picture(draw, f"{function} along {along}")
+            yield picture(draw, f"{function} along {along}")
 
 
 def _parts(ensemble: Ensemble) -> Iterator[str]:
     yield ensemble._repr_html_()
     if ensemble.row_count > 1:
-        yield "<h2>The function</h2><p>Bands are one sigma, and paler outside the data.</p>"
+        yield "<h2>The function</h2><p>Bands hold 68%, and are paler outside the data.</p>"
         yield from _bands(ensemble)
     if not ensemble.training:
         return
     data = ensemble.data
     yield "<h2>The data</h2>" + data._repr_html_()
-    yield _picture(partial(kinematics, data), "the points of each experiment")
+    yield picture(partial(kinematics, data), "the points of each experiment")
     if len(ensemble) > 1 and len(data) <= ESTIMATOR_POINTS:
         yield "<h2>The estimators of hep-ph/0501067</h2>" + to_html([paper.table6(ensemble)])
     if isinstance(ensemble.training.plan.settings.method, Genetic):
-        yield "<h2>Training</h2>" + _picture(partial(history, ensemble), "chi2 in training")
+        yield "<h2>Training</h2>" + picture(partial(history, ensemble), "chi2 in training")
     if isinstance(ensemble.kind, Replicas) and len(ensemble) >= LEAST_REPLICAS:
         result = gaussianity(ensemble, function=ensemble.functions[0])
         yield "<h2>Gaussianity</h2>" + result._repr_html_()
-        yield _picture(result.plot, "where each reduced form is closer to the replicas")
+        yield picture(result.plot, "where each reduced form is closer to the replicas")
 
 
 def write_report(ensemble: Ensemble, path: PathLike, title: str = "Ensemble report") -> None:
     """The verdict, the bands, the data and the statistics, with no script and no outside link."""
-    check_writable(path)
-    title, body = html.escape(title), "\n".join(_parts(ensemble))
-    head = f'<meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>'
-    page = f"<head>{head}</head>\n<body><h1>{title}</h1>\n{body}\n</body>"
-    write_text(path, f'<!doctype html>\n<html lang="en">{page}</html>\n')
+    write_page(path, title, _parts(ensemble))

@@ -1,7 +1,8 @@
 """Colours, labels and axes that all the plots share. The global style is left alone."""
 
+from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,11 +10,27 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
+from replicafit.ensemble import Ensemble
+from replicafit.members.grids.names import PARTONS
+from replicafit.support.errors import ArgumentError
+from replicafit.support.typing import Floats
+
+Several: TypeAlias = Ensemble | Sequence[Ensemble] | Mapping[str, Ensemble]
+"""One ensemble, or several in a list or by their labels."""
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "v", "D", "P", "X", "<", ">", "*")
 LINES = ("-", "--", "-.", ":")
 LABELS = {"x": "$x$", "Q2": "$Q^2$ [GeV$^2$]", "F2": "$F_2$", "FL": "$F_L$", "xF3": "$xF_3$"}
+NOUNS = {
+    "hessian": "eigenvectors",
+    "smpdf": "SM-PDF eigenvectors",
+    "compress": "chosen members",
+    "synthesize": "synthesized members",
+    "gan": "GAN members",
+    "pool": "pooled members",
+}
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -23,6 +40,34 @@ def axes(ax: Axes | None) -> Axes:
 def label(name: str) -> str:
     """A user's name stays text, even with a dollar sign in it."""
     return LABELS.get(name, name.replace("$", r"\$"))
+
+
+def function_label(ensemble: Ensemble, name: str) -> str:
+    grids = ensemble.basis.tabulated()
+    if not (grids and grids.holds_partons and name in PARTONS):
+        return label(name)
+    symbol = rf"\bar {name[0]}" if name.endswith("bar") else name.replace("photon", r"\gamma")
+    return f"$x{symbol}$"
+
+
+def name_of(ensemble: Ensemble) -> str:
+    """A set by its name, and a reduction or a fit by its members."""
+    if ensemble.origin is None and ensemble.basis.tabulated():
+        return ensemble.basis.title()
+    noun = NOUNS.get(ensemble.origin.method if ensemble.origin else "", ensemble.kind.noun)
+    return f"{len(ensemble)} {noun}"
+
+
+def labelled(ensembles: Several) -> dict[str, Ensemble]:
+    listed = [ensembles] if isinstance(ensembles, Ensemble) else ensembles
+    members = list(listed.values() if isinstance(listed, Mapping) else listed)
+    if not members or not all(isinstance(ensemble, Ensemble) for ensemble in members):
+        raise ArgumentError(
+            "give the ensembles in a list, or by their labels: {'old': a, 'new': b}"
+        )
+    names = list(listed) if isinstance(listed, Mapping) else list(map(name_of, members))
+    names = [n if names.count(n) == 1 else f"{n} ({k})" for k, n in enumerate(names, 1)]
+    return dict(zip(names, members, strict=True))
 
 
 def setting(name: str, value: float) -> str:
@@ -37,6 +82,11 @@ def looks(names: tuple[str, ...]) -> dict[str, dict[str, Any]]:
 
 def is_logarithmic(values: ArrayLike) -> bool:
     return bool(0 < 30 * np.min(values) < np.max(values))
+
+
+def spaced(low: float, high: float, count: int) -> Floats:
+    """Points that are even on the axis that `set_axis` makes."""
+    return (np.geomspace if is_logarithmic([low, high]) else np.linspace)(low, high, count)
 
 
 def set_axis(ax: Axes, which: str, name: str, values: ArrayLike) -> None:
