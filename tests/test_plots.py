@@ -40,3 +40,15 @@ def test_every_plot_is_labelled_and_leaves_the_style_alone(fitted, world):
         ax.figure.canvas.draw()
         assert ax.get_xlabel() and ax.get_ylabel() and ax.has_data()
     assert dict(plt.rcParams) == style
+
+
+@pytest.mark.slow
+def test_bins_are_horizontal_bars_at_their_averages():
+    edges = np.array([0, 0.2, 0.5, 1, 1.4, 2, 3])
+    totals, widths = np.diff(edges + edges**2), np.diff(edges)
+    data = rf.Dataset({"t": rf.Bins(edges[:-1], edges[1:], total=True)}, totals, 0.05 * totals)
+    ax = rf.plots.band(rf.fit(data, 20, model=QUICK))
+    bars = np.array(ax.containers[0].lines[2][0].get_segments())
+    np.testing.assert_allclose(bars[..., 0], np.c_[edges[:-1], edges[1:]], atol=1e-12)
+    np.testing.assert_allclose(bars[:, 0, 1], totals / widths, 1e-6)
+    assert ax.lines[0].get_xdata()[[0, -1]].tolist() == [0, 3]

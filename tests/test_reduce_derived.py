@@ -95,3 +95,29 @@ def test_a_plain_array_keeps_the_errors_of_differences(unit):
     steps = np.diff(rf.reduce.hessian(samples) @ samples - samples.mean(0))
     assert len(steps) == 4
     np.testing.assert_allclose(np.linalg.norm(steps, axis=0), np.diff(samples).std(0, ddof=1), 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["bins", "kernel", "parameter"])
+def test_other_measurements_and_physical_parameters_are_kept(kind):
+    inputs, options, parameters = {"t": T}, {}, {}
+    if kind == "bins":
+        inputs = {"t": rf.Bins(T, T + 0.3)}
+    elif kind == "kernel":
+        weights = np.exp(-(((T[:, None] - T[::2]) / 0.3) ** 2))
+        kernel = rf.Kernel({"w": 5 + T[::2]}, {"f": weights / weights.sum(1, keepdims=True)})
+        options = {"measures": kernel}
+    else:
+        options, parameters = {"measures": "n * f"}, {"n": rf.Parameter(1.0, 0.03)}
+    data = rf.Dataset(inputs, TRUTH + 0.01 * NOISE, 0.01, **options)
+    parent = rf.fit(data, 60, model=MODEL, parameters=parameters)
+    hessian = parent.to_hessian()
+    np.testing.assert_allclose(*(e.predict_data(data).error for e in (hessian, parent)), 0.03)
+    for name, prediction in parent.parameters.items():
+        assert hessian.parameters[name].error == pytest.approx(prediction.error, rel=0.011)
+    expected = {
+        "bins": {"t": (0, 2.3)},
+        "kernel": {"w": (5, 5 + T[-2])},
+        "parameter": {"t": (0, 2)},
+    }
+    assert hessian.origin.region == expected[kind]

@@ -9,6 +9,7 @@ from pydantic import Field
 from replicafit.archive import container, plans
 from replicafit.members.error_kinds import ErrorKind, Replicas
 from replicafit.members.members import Members
+from replicafit.members.networks import Networks
 from replicafit.members.origin import Origin
 from replicafit.members.pooled import BASES, BasisSpec
 from replicafit.members.record import Training

@@ -6,21 +6,16 @@ from typing import TypeAlias
 
 from replicafit.members.members import Members
 from replicafit.support.errors import ArgumentError
-from replicafit.support.typing import Floats
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
-
-
-def measured_points(ensemble: Members) -> Mapping[str, Floats]:
-    """Where the data of a fit look at the functions."""
-    return ensemble.data.inputs
 
 
 def _own_ranges(ensemble: Members) -> dict[str, tuple[float, float]]:
     ranges = dict(ensemble.basis.domain())
     if ensemble.training is not None:
         ranges |= {
-            n: (float(v.min()), float(v.max())) for n, v in measured_points(ensemble).items()
+            n: (float(v.min()), float(v.max()))
+            for n, v in ensemble.data.measurement.coverage().items()
         }
     # A reduction may have been written to a grid that is smaller than its region.
     for name, (low, high) in (ensemble.origin.region if ensemble.origin else {}).items():

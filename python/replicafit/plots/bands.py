@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,36 +10,29 @@ from numpy.typing import ArrayLike
 
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
+from replicafit.measurement import Bins
 from replicafit.members.error_kinds import ONE_SIGMA
 from replicafit.members.prediction import Prediction
 from replicafit.members.region import common_ranges
 from replicafit.paper import tables
 from replicafit.plots import style
 from replicafit.support.errors import ArgumentError
-from replicafit.support.typing import Floats
+from replicafit.support.typing import Flags, Floats
 
 CURVE_POINTS = 200
 # Measurements are shown if they lie within this fraction of each fixed input's range.
 NEARBY = 0.015
 
 
-def _edges(data: Dataset, name: str) -> Floats:
-    """(low and high, points)"""
-    bins = getattr(data, "bins", {}).get(name)
-    return np.array([bins.low, bins.high] if bins else [data.inputs[name]] * 2)
-
-
 def _range(ensembles: Sequence[Ensemble], data: Dataset | None, along: str) -> tuple[float, float]:
     """That of the data, within any grid; or else what all the ensembles cover."""
     data = data or (ensembles[0].data if ensembles[0].training else None)
-    if data is None or along not in data.inputs:
+    if data is None or (measured := data.measurement.coverage().get(along)) is None:
         others = dict.fromkeys(set(ensembles[0].inputs) - {along}, (0.0, 0.0))
         return common_ranges(ensembles, others)[along]
-    edges = _edges(data, along)
-    edges = edges[np.isfinite(edges)]
     for ensemble in ensembles:
-        edges = edges.clip(*ensemble.basis.domain().get(along, (-np.inf, np.inf)))
-    return edges.min(), edges.max()
+        measured = measured.clip(*ensemble.basis.domain().get(along, (-np.inf, np.inf)))
+    return measured.min(), measured.max()
 
 
 def _slices(
@@ -101,13 +95,52 @@ def _frame(ax: Axes, ensemble: Ensemble, along: str, at: Floats, curves: list[Pr
     return ax
 
 
-def _nearby(data: Dataset, setting: Mapping[str, float], along: str, at: Floats) -> np.ndarray:
-    near = (data.inputs[along] >= at.min()) & (data.inputs[along] <= at.max())
+def _volumes(data: Dataset) -> Floats:
+    """What turns each value into an average: the widths of the bins that it is a total over."""
+    widths = [np.where(bins.total, bins.high - bins.low, 1.0) for bins in data.bins.values()]
+    return np.prod([np.ones(len(data)), *widths], axis=0)
+
+
+def _direct(data: Dataset, function: str) -> Flags:
+    """The points that measure this function and nothing else."""
+    alone = [factors == (name == function) for name, factors in data.coefficients.items()]
+    return np.all([np.full(len(data), function in data.coefficients), *alone], axis=0)
+
+
+def _nearby(data: Dataset, setting: Mapping[str, float], along: str, at: Floats) -> Flags:
+    if not (near := data.measurement.local & np.isfinite(_volumes(data))).any():
+        return near
+    near &= (data.inputs[along] >= at.min()) & (data.inputs[along] <= at.max())
     for name, value in setting.items():
         values = np.append(data.inputs[name], value)
         values = np.log(values) if style.is_logarithmic(values) else values
-        near &= np.abs(values[:-1] - values[-1]) <= NEARBY * np.ptp(values)
+        close = np.abs(values[:-1] - values[-1]) <= NEARBY * np.ptp(values)
+        if bins := data.bins.get(name):
+            close |= (bins.low <= value) & (value < bins.high)
+        near &= close
     return near
+
+
+def _draw_data(
+    ax: Axes, data: Dataset, along: str, shifts: Floats, looks: Mapping[str, dict[str, Any]]
+) -> None:
+    """A bin is a horizontal bar at the height of its average."""
+    centres, volumes, bins = data.inputs[along], _volumes(data), data.bins.get(along)
+    for experiment in data.experiments:
+        own, label = data.experiment == experiment, style.label(experiment)
+        ax.errorbar(
+            centres[own],
+            (data.values / volumes + shifts)[own],
+            (data.errors / volumes)[own],
+            (bins.high - bins.low)[own] / 2 if bins else None,
+            marker=looks[experiment]["marker"],
+            label=None if label in ax.get_legend_handles_labels()[1] else label,
+            color="0.2",
+            mfc="none",
+            ls="",
+            ms=3.5,
+            lw=0.7,
+        )
 
 
 def band(
@@ -123,48 +156,28 @@ def band(
 
     `band(ensemble, Q2=[3.5, 90])` draws two curves along x, and `along="x", x=(1e-6, 1)` sets
     the range. Nearby measurements are moved to the curve's setting by the fit's own slope.
-    `data` is by default what was fitted, if that measures the function directly.
+    `data` is by default those of the fitted points that measure the function directly.
     """
-    if isinstance(data, bool):
-        direct = data and ensemble.training and len(ensemble.functions) == 1
-        shown = (
-            ensemble.data
-            if direct and (ensemble.data.coefficients[ensemble.functions[0]] == 1).all()
-            else None
-        )
-    else:
-        shown = data
+    given = None if isinstance(data, bool) else data
+    shown = ensemble.data if data is True and ensemble.training else given
     ax, (along, at, settings) = style.axes(ax), _slices([ensemble], shown, inputs, along)
-    curves, labelled = [], set()
+    curves = []
     for setting, colour, line in zip(
         settings, cycle(style.COLOURS), cycle(style.LINES), strict=False
     ):
         curves.append(ensemble.predict({**setting, along: at}, function=function))
         _draw(ax, at, curves[-1], colour, line, _caption(setting) or "median and 68% band")
-        if shown is None or not (near := _nearby(shown, setting, along, at)).any():
+        if shown is None:
             continue
-        part, looks = shown[near], style.looks(shown.experiments)
-        moved = ensemble.predict({**setting, along: part.inputs[along]}, function=function).central
-        values = part.values + moved - ensemble.predict_data(part).central
-        for experiment in part.experiments:
-            own = part.experiment == experiment
-            label = None if experiment in labelled else style.label(experiment)
-            look = {
-                "marker": looks[experiment]["marker"],
-                "color": "0.2",
-                "mfc": "none",
-                "label": label,
-            }
-            ax.errorbar(
-                part.inputs[along][own],
-                values[own],
-                part.errors[own],
-                ls="",
-                ms=3.5,
-                lw=0.7,
-                **look,
-            )
-            labelled.add(experiment)
+        near = _nearby(shown, setting, along, at)
+        if (near := near if given else near & _direct(shown, curves[-1].name)).any():
+            part = shown[near]
+            where: Bins | Floats = part.inputs[along]
+            if bins := part.bins.get(along):
+                where = Bins.unchecked(bins.low, bins.high, np.zeros(len(part), bool))
+            moved = ensemble.predict({**setting, along: where}, function=function).central
+            shifts = moved - ensemble.predict_data(part).central / _volumes(part)
+            _draw_data(ax, part, along, shifts, style.looks(shown.experiments))
     return _frame(ax, ensemble, along, at, curves)
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from replicafit.members.members import Members
-from replicafit.members.region import Ranges, measured_points, ranges_of
+from replicafit.members.region import Ranges, ranges_of
 from replicafit.reduce.axes import Axis
 from replicafit.support.arguments import thread_count
 from replicafit.support.errors import ArgumentError
@@ -77,15 +77,12 @@ class Sampling:
         if self.parent.training is None:
             return points
         # Sigma is smallest, and has the finest structure, where the measurements crowd.
-        measured, near = measured_points(self.parent), count // 3
-        total = len(measured[self.parent.inputs[0]])
-        picks = rng.integers(total, size=near)
+        measured, near = self.parent.data.measurement.coverage(), count // 3
+        picks = rng.random(near)
         for name, (low, high) in self.ranges.items():
-            ordered = np.sort(measured[name])
-            ranks = np.searchsorted(ordered, measured[name][picks])
-            moved = np.interp(
-                ranks + rng.normal(0, JITTER * total, near), np.arange(total), ordered
-            )
+            ordered, total = np.sort(measured[name]), len(measured[name])
+            ranks = np.searchsorted(ordered, measured[name][(picks * total).astype(int)])
+            moved = np.interp(ranks + rng.normal(0, JITTER * total, near), range(total), ordered)
             points[name][-near:] = np.where(
                 (moved < low) | (moved > high), points[name][-near:], moved
             )
