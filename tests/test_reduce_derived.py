@@ -54,7 +54,7 @@ def test_too_few_vectors_are_reported_though_every_value_is_right(dominated):
     assert abs(report.sigma.worst) < 0.02 and report.derived["derivatives"].worst < -0.8
 
 
-@pytest.mark.parametrize("method", ["compress", "synthesize"])
+@pytest.mark.parametrize("method", ["compress", pytest.param("synthesize", marks=pytest.mark.slow)])
 def test_subsets_report_on_the_same_quantities(dominated, method):
     reduced = getattr(dominated, method)(50, effort=0.2)
     derived = reduced.origin.faithfulness.derived
@@ -108,7 +108,7 @@ def test_other_measurements_and_physical_parameters_are_kept(kind):
         kernel = rf.Kernel({"w": 5 + T[::2]}, {"f": weights / weights.sum(1, keepdims=True)})
         options = {"measures": kernel}
     else:
-        options, parameters = {"measures": "n * f"}, {"n": rf.Parameter(1.0, 0.03)}
+        options, parameters = {"measures": "n + f"}, {"n": rf.Parameter(1.0, 0.03)}
     data = rf.Dataset(inputs, TRUTH + 0.01 * NOISE, 0.01, **options)
     parent = rf.fit(data, 60, model=MODEL, parameters=parameters)
     hessian = parent.to_hessian()
@@ -121,3 +121,15 @@ def test_other_measurements_and_physical_parameters_are_kept(kind):
         "parameter": {"t": (0, 2)},
     }
     assert hessian.origin.region == expected[kind]
+
+
+@pytest.mark.slow
+def test_data_that_are_far_from_linear_in_the_members_are_reported():
+    data = rf.Dataset({"t": T}, TRUTH + 0.01 * NOISE, 0.01, measures="n * f")
+    parent = rf.fit(data, 60, model=MODEL, parameters={"n": rf.Parameter(1.0, 0.05)})
+    with pytest.warns(rf.ReplicafitWarning, match="NOT faithful.*the fitted data.*keep replicas"):
+        hessian = parent.to_hessian()
+    errors = hessian.predict_data(data).error / parent.predict_data(data).error - 1
+    assert hessian.origin.faithfulness.derived["the fitted data"].worst == pytest.approx(
+        errors.max()
+    )

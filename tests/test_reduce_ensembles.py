@@ -80,7 +80,7 @@ def test_replicas_of_a_hessian_set_have_its_centre_and_covariance(tmp_path):
 
 def test_a_subset_holds_the_parents_own_members(partons, networks):
     for parent, at in ((partons, {"x": 0.01, "Q2": 50, "function": "u"}), (networks, {"t": 0.3})):
-        subset = parent.compress(40, **QUICK)
+        subset = parent.compress(80, **QUICK)
         kept = parent.predict(**at).members[np.array(subset.origin.chosen) - 1]
         np.testing.assert_allclose(subset.predict(**at).members, kept, 1e-13)
         assert subset.origin.fitted and subset.origin.faithfulness.faithful
@@ -143,7 +143,7 @@ def test_reweighting_agrees_with_the_refit(networks):
         (lambda e: e.to_hessian().compress(5), "cannot compress a Hessian set"),
         (lambda e: e.to_hessian().to_hessian(), "Hessian set"),
         (lambda e: e.to_hessian().reweight(OLD), "Hessian set"),
-        (lambda e: e.to_hessian(9).to_replicas(9), "need 10 replicas"),
+        (lambda e: e.to_hessian(39).to_replicas(39), "need 40 replicas"),
         (lambda e: e.to_replicas(), "replicas already"),
         (lambda e: e.compress(601), "at most 600"),
         (lambda e: e.compress(9, objective="erf"), "x and Q2"),

@@ -25,6 +25,11 @@ from replicafit.support.linalg import product
 from replicafit.support.typing import Floats, Integers
 
 NOT_FITTED = "They are NOT fitted replicas, and only their statistics have a meaning."
+MORE_MEMBERS = "Take more members, or a narrower region."
+NOT_LINEAR = (
+    "What is missed is not linear in the members, so more eigenvectors do not help. For that, keep "
+    "replicas, as compress() does."
+)
 # How much of the spectrum is recorded beyond the eigenvectors kept.
 SPECTRUM_BEYOND = 50
 
@@ -73,6 +78,7 @@ def recorded(
     description: str,
     settings: dict[str, Any],
     weights: Floats | None = None,
+    advice: str = MORE_MEMBERS,
     **details: Any,
 ) -> M:
     """The reduced ensemble with its origin. One that is not faithful comes with a warning."""
@@ -92,8 +98,7 @@ def recorded(
         **details,
     )
     if not origin.faithfulness.faithful and method != "smpdf":
-        advice = f"{origin.faithfulness.verdict} Take more members, or a narrower region."
-        warnings.warn(advice, ReplicafitWarning, stacklevel=4)
+        warnings.warn(f"{origin.faithfulness.verdict} {advice}", ReplicafitWarning, stacklevel=4)
     return replace(reduced, origin=origin)
 
 
@@ -118,6 +123,7 @@ def to_hessian(
         "hessian",
         text,
         {"eigenvectors": count, "tolerance": tolerance},
+        advice=NOT_LINEAR if (eigenvectors, tolerance) == (None, None) else MORE_MEMBERS,
         spectrum=[float(f"{share:.4g}") for share in shares[: count + SPECTRUM_BEYOND]],
     )
 
