@@ -35,6 +35,8 @@ from replicafit.support.typing import PathLike
 # Our own keys in an info file, which LHAPDF passes over.
 NAMES_KEY, ORIGIN_KEY = "FunctionNames", "ReplicafitOrigin"
 HESSIANS = {"symmhessian": SymmetricHessian, "hessian": PairedHessian}
+# It has nothing to validate, and pydantic's first validation takes a quarter as long as a load.
+REPLICAS = Replicas.model_construct()
 
 
 def member_file(name: str, number: int) -> str:
@@ -90,7 +92,7 @@ def _kind(info: Metadata, count: int, source: Path) -> ErrorKind:
     level = metadata.text(info, "ErrorConfLevel", source, "")
     try:
         confidence = {"confidence": float(level) / 100} if level and core in HESSIANS else {}
-        kind: ErrorKind = HESSIANS[core](**confidence) if core in HESSIANS else Replicas()
+        kind: ErrorKind = HESSIANS[core](**confidence) if core in HESSIANS else REPLICAS
         if kind.accepts(count - variation_count(suffixes) - 1 + kind.first_member):
             return kind
         reason = f"{count} members do not fit ErrorType {declared}"
@@ -158,7 +160,7 @@ def _read_folder(folder: Path, number: int | None, threads: int | None) -> Membe
 
     # A lone member is one function with no error, whatever the ErrorType.
     lone = len(paths) == 1
-    kind = Replicas() if lone else _kind(info, len(paths), path)
+    kind = REPLICAS if lone else _kind(info, len(paths), path)
     if lone or isinstance(kind, NoError):
         info["ErrorType"] = kind.name
     start = 0 if lone or kind.first_member else 1

@@ -1,7 +1,5 @@
 //! The numbers of a member file. Reading them is most of the time that loading a set takes.
 
-const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
-const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
 /// The powers of ten that a double holds exactly.
 const POWERS: [f64; 23] = {
     let mut powers = [1.0; 23];
@@ -21,77 +19,111 @@ fn eight_digits(digits: u64) -> u64 {
     (fours & 0xffff) * 10_000 + (fours >> 32)
 }
 
-/// The form `1.2345E-02` with so many decimals. The digits and the power of ten are both exact,
-/// so one division rounds correctly.
-#[inline(always)]
-fn with_decimals<const COUNT: usize>(text: &[u8; 16], decimals: u64) -> Option<(f64, usize)> {
-    let [letter, sign, tens, units, after] = *text[2 + COUNT..].first_chunk()?;
-    let [first, tens, units] = [text[0], tens, units].map(|digit| digit.wrapping_sub(b'0'));
-    if first > 9 || tens > 9 || units > 9 || text[1] != b'.' || letter | 0x20 != b'e' {
-        return None;
+/// One byte for each character of `1.2345E-02`, by whether it is a digit, the point or the letter.
+const fn pattern(decimals: usize, [digit, point, letter]: [u8; 3]) -> u128 {
+    let mut bytes = [0; 16];
+    let mut i = 0;
+    while i < decimals + 6 {
+        bytes[i] = digit;
+        i += 1;
     }
-    // In ASCII, a comma lies between the plus and the minus.
-    let direction = i32::from(b',') - i32::from(sign);
-    if direction.abs() != 1 || after > b' ' {
-        return None;
-    }
-    let exponent = direction * i32::from(tens * 10 + units);
-    let power = POWERS.get(usize::try_from(COUNT as i32 - exponent).ok()?)?;
-    let digits =
-        u64::from(first) * 10u64.pow(COUNT as u32) + eight_digits(decimals << (64 - 8 * COUNT));
-    Some((digits as i64 as f64 / power, 6 + COUNT))
+    (bytes[1], bytes[decimals + 2], bytes[decimals + 3]) = (point, letter, 0);
+    u128::from_le_bytes(bytes)
 }
 
-/// A file keeps to one number of decimals. Branching on it lets the processor start on the next
-/// number before it knows where this one ends.
+/// The form `1.2345E-02`. The digits and the power of ten are both exact, so one division rounds
+/// correctly.
 #[inline(always)]
-fn usual(text: &[u8; 16]) -> Option<(f64, usize)> {
-    let decimals = u64::from_le_bytes(*text[2..].first_chunk()?) ^ ZEROS;
-    let above_nine = (decimals.wrapping_add(0x76 * EACH_BYTE) | decimals) & (0x80 * EACH_BYTE);
-    match above_nine.trailing_zeros() / 8 {
-        5 => with_decimals::<5>(text, decimals),
-        6 => with_decimals::<6>(text, decimals),
-        7 => with_decimals::<7>(text, decimals),
-        8 => with_decimals::<8>(text, decimals),
-        _ => None,
+fn scientific<const DECIMALS: usize>(text: &[u8]) -> Option<(f64, usize)> {
+    let text: &[u8; 16] = text.first_chunk()?;
+    let offsets = u128::from_le_bytes(*text) ^ const { pattern(DECIMALS, *b"0.E") };
+    // A digit stays below 16 if 6 is added, and the letter may be of either case.
+    let raised = offsets.wrapping_add(const { pattern(DECIMALS, [6, 0, 0]) });
+    let strays = (offsets | raised) & const { pattern(DECIMALS, [0xf0, 0xff, 0xdf]) };
+    // In ASCII, a comma lies between the plus and the minus.
+    let direction = i32::from(b',') - i32::from(text[DECIMALS + 3]);
+    if strays != 0 || direction.abs() != 1 {
+        return None;
     }
+    let digit = |place: usize| text[place] - b'0';
+    let exponent = direction * i32::from(10 * digit(DECIMALS + 4) + digit(DECIMALS + 5));
+    let power = POWERS.get(usize::try_from(DECIMALS as i32 - exponent).ok()?)?;
+    let decimals = eight_digits(((offsets >> 16) as u64) << (64 - 8 * DECIMALS));
+    let digits = u64::from(digit(0)) * 10u64.pow(DECIMALS as u32) + decimals;
+    Some((digits as i64 as f64 / power, DECIMALS + 6))
 }
 
 /// The finite number at the start of `text`, and its length.
-#[inline(always)]
-pub fn leading_number(text: &[u8]) -> Option<(f64, usize)> {
-    let negative = text.first() == Some(&b'-');
-    let quick = if negative {
-        (text[1..].first_chunk().and_then(usual)).map(|(value, length)| (-value, length + 1))
-    } else {
-        text.first_chunk().and_then(usual)
-    };
-    quick.or_else(|| any_form(text))
-}
-
 #[inline(never)]
-fn any_form(text: &[u8]) -> Option<(f64, usize)> {
+pub fn leading_number(text: &[u8]) -> Option<(f64, usize)> {
     let parsed = fast_float2::parse_partial::<f64, _>(text).ok();
     parsed.filter(|(value, _)| value.is_finite())
 }
 
+#[inline(always)]
+fn after_spaces(mut text: &[u8]) -> &[u8] {
+    while let [b' ', rest @ ..] = text {
+        text = rest;
+    }
+    text
+}
+
+fn row<'a, const DECIMALS: usize>(mut text: &'a [u8], into: &mut [f64]) -> Option<&'a [u8]> {
+    for slot in into {
+        text = after_spaces(text);
+        let quick = match text {
+            [b'-', rest @ ..] => scientific::<DECIMALS>(rest).map(|(v, length)| (-v, length + 1)),
+            _ => scientific::<DECIMALS>(text),
+        };
+        let length;
+        (*slot, length) = quick.or_else(|| leading_number(text))?;
+        text = match text.get(length..)? {
+            [b' ', rest @ ..] => rest,
+            rest @ [b'\n', ..] => rest,
+            _ => return None,
+        };
+    }
+    after_spaces(text).strip_prefix(b"\n")
+}
+
+/// Fills a row from a line of just so many numbers and spaces, and returns what follows the line.
+/// Any other line is left to the caller.
+pub type RowReader = for<'a> fn(&'a [u8], &mut [f64]) -> Option<&'a [u8]>;
+
+/// The reader that is quickest for numbers like those at the start of `text`.
+pub fn row_reader(text: &[u8]) -> RowReader {
+    let after_point = text.iter().take(200).skip_while(|&&c| c != b'.').skip(1);
+    match after_point.take_while(|c| c.is_ascii_digit()).count() {
+        5 => row::<5>,
+        6 => row::<6>,
+        7 => row::<7>,
+        _ => row::<8>,
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::leading_number;
+    use super::row_reader;
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(5000))]
+        #![proptest_config(ProptestConfig::with_cases(20_000))]
 
         #[test]
-        fn numbers_are_those_of_the_standard_library(
-            word in r"-?[0-9]\.[0-9]{0,10}[eE][+-]?[0-2]?[0-9]{1,2}",
-            after in r"[ \n\t][ 0-9.eE+-]{16}",
+        fn a_row_is_read_as_by_the_standard_library_or_not_at_all(
+            word in r"-?[0-9:]\.[0-9]{4,9}[eEeED][-+,)]?[012/]?[0-9]{1,2}",
+            after in r"[ 0-9.eE+-]{16}",
         ) {
-            let expected: f64 = word.parse().unwrap();
-            let found = leading_number(format!("{word}{after}").as_bytes());
-            let found = found.map(|(value, length)| (value.to_bits(), length));
-            prop_assert_eq!(found, Some((expected.to_bits(), word.len())));
+            let (text, mut row) = (format!("{word} \n{after}"), [0.0]);
+            let found = row_reader(text.as_bytes())(text.as_bytes(), &mut row);
+            let expected = word.parse::<f64>().ok().map(f64::to_bits);
+            if let Some(rest) = found {
+                prop_assert_eq!((Some(row[0].to_bits()), rest), (expected, after.as_bytes()));
+            } else {
+                // Only exponents of three digits are left to the caller.
+                let exponent = word.chars().rev().take_while(char::is_ascii_digit).count();
+                prop_assert!(expected.is_none() || exponent == 3);
+            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reads member files strictly: LHAPDF itself fills a short block with zeros.
 
 use super::Knots;
-use super::number::leading_number;
+use super::number::{leading_number, row_reader};
 use crate::{Control, Error, Result};
 use rayon::prelude::*;
 use std::collections::HashSet;
@@ -35,14 +35,6 @@ struct Member {
 
 /// What is wrong with a file, which the caller names.
 type Parsed<T> = std::result::Result<T, String>;
-
-#[inline(always)]
-fn after_spaces(mut text: &[u8]) -> &[u8] {
-    while let [b' ', rest @ ..] = text {
-        text = rest;
-    }
-    text
-}
 
 struct Lines<'a> {
     rest: &'a [u8],
@@ -78,13 +70,13 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// Appends the numbers of the line just read, and counts them.
-    fn numbers(&self, mut line: &[u8], into: &mut Vec<f64>) -> Parsed<usize> {
-        let before = into.len();
+    /// The numbers of the line just read.
+    fn list(&self, mut line: &[u8]) -> Parsed<Vec<f64>> {
+        let mut list = Vec::new();
         while !line.is_empty() {
             match leading_number(line) {
                 Some((value, end)) if line.get(end).is_none_or(u8::is_ascii_whitespace) => {
-                    into.push(value);
+                    list.push(value);
                     line = line[end..].trim_ascii_start();
                 }
                 _ => {
@@ -94,35 +86,6 @@ impl<'a> Lines<'a> {
                 }
             }
         }
-        Ok(into.len() - before)
-    }
-
-    /// Reads the next line if it is just `count` numbers and spaces, as nearly all lines are.
-    fn usual_row(&mut self, count: usize, into: &mut Vec<f64>) -> bool {
-        let before = into.len();
-        into.resize(before + count, 0.0);
-        let rest = (into[before..].iter_mut()).try_fold(self.rest, |text, slot| {
-            let text = after_spaces(text);
-            let (value, length) = leading_number(text)?;
-            *slot = value;
-            let rest = text.get(length..)?;
-            matches!(rest.first(), Some(b' ' | b'\n')).then_some(rest)
-        });
-        match rest.map(after_spaces) {
-            Some([b'\n', rest @ ..]) => {
-                (self.rest, self.number) = (rest, self.number + 1);
-                true
-            }
-            _ => {
-                into.truncate(before);
-                false
-            }
-        }
-    }
-
-    fn list(&self, line: &[u8]) -> Parsed<Vec<f64>> {
-        let mut list = Vec::new();
-        self.numbers(line, &mut list)?;
         Ok(list)
     }
 
@@ -132,7 +95,7 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// One subgrid, with its values as the file has them: (x, Q, column).
+/// One subgrid, with its values in the order (column, Q, x).
 struct Block {
     x: Vec<f64>,
     q: Vec<f64>,
@@ -159,18 +122,28 @@ fn parse_block(first_line: &[u8], lines: &mut Lines) -> Parsed<Block> {
     let q = lines.next_list()?;
     let ids = parse_ids(lines)?;
     let rows = x.len() * q.len();
-    let mut values = Vec::with_capacity(rows.saturating_mul(ids.len()).min(lines.rest.len() / 2));
-    for row in 0..rows {
-        if lines.usual_row(ids.len(), &mut values) {
-            continue;
+    // A block that the file is too short for ends in an error, before its values are of any use.
+    let size = rows.saturating_mul(ids.len());
+    let mut values = vec![0.0; if size < lines.rest.len() { size } else { 0 }];
+    let (read_row, mut row) = (row_reader(lines.rest), vec![0.0; ids.len()]);
+    let places = (0..x.len()).flat_map(|first| (first..rows).step_by(x.len()));
+    for (done, place) in places.enumerate() {
+        if let Some(rest) = read_row(lines.rest, &mut row) {
+            (lines.rest, lines.number) = (rest, lines.number + 1);
+        } else {
+            let line = lines.required()?;
+            if line == SEPARATOR {
+                return Err(lines.fault(format!("a block is cut off after {done} of {rows} rows")));
+            }
+            row = lines.list(line)?;
+            if row.len() != ids.len() {
+                return Err(lines.fault(format!("{} values for {} ids", row.len(), ids.len())));
+            }
         }
-        let line = lines.required()?;
-        if line == SEPARATOR {
-            return Err(lines.fault(format!("a block is cut off after {row} of {rows} rows")));
-        }
-        let count = lines.numbers(line, &mut values)?;
-        if count != ids.len() {
-            return Err(lines.fault(format!("{count} values for {} ids", ids.len())));
+        for (column, &value) in row.iter().enumerate() {
+            if let Some(slot) = values.get_mut(column * rows + place) {
+                *slot = value;
+            }
         }
     }
     if lines.required()? != SEPARATOR {
@@ -214,10 +187,8 @@ fn parse_member(text: &[u8], order: &[i32]) -> Parsed<Member> {
             let column = block.ids.iter().position(|other| other == id);
             let column = column.filter(|_| block.ids.len() == width);
             let column = column.ok_or("its subgrids differ in their ids")?;
-            for q in 0..block.q.len() {
-                let at_each_x = block.values.chunks_exact(block.q.len() * width);
-                values.extend(at_each_x.map(|rows| rows[q * width + column]));
-            }
+            let rows = block.x.len() * block.q.len();
+            values.extend_from_slice(&block.values[column * rows..][..rows]);
         }
     }
     Ok(Member {
