@@ -34,12 +34,16 @@ def _origin(ensemble: Ensemble) -> Origin:
 def _line(
     ensembles: Sequence[Ensemble], fixed: Mapping[str, float], count: int
 ) -> tuple[str, dict[str, Floats]]:
-    """The one input that is left free, and points along it that all the ensembles cover. The ends
+    """The one input that is left free, and points along it within every grid. The ends
     are left out, since a function may vanish there."""
     free = [name for name in ensembles[0].inputs if name not in fixed]
     if len(free) != 1:
         raise ArgumentError(f"fix all but one of the inputs {', '.join(ensembles[0].inputs)}")
-    ends = common_ranges(ensembles, {name: (v, v) for name, v in fixed.items()})[free[0]]
+    # A further reduction may have a narrower region, and is then seen to fail beyond it.
+    ends = common_ranges(ensembles[:2], {name: (v, v) for name, v in fixed.items()})[free[0]]
+    for ensemble in ensembles:
+        low, high = ensemble.basis.domain().get(free[0], ends)
+        ends = max(ends[0], low), min(ends[1], high)
     values = style.spaced(*ends, 2 * count + 1)
     return free[0], {free[0]: values[1::2], **{n: np.asarray(v) for n, v in fixed.items()}}
 
