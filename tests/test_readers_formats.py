@@ -44,8 +44,8 @@ def test_a_hepdata_table(save, name, text):
 @pytest.mark.parametrize("name", TABLES)
 def test_the_call_in_the_message_works(save, name):
     with pytest.raises(rf.ArgumentError, match="'stat', 'sys_1', 'sys_2'") as refusal:
-        rf.read_data(save(name, TABLES[name]), value="SIG")
-    names = {"read_data": rf.read_data, "ROLE": "uncorrelated", "RULE": "midpoint"}
+        rf.read_data(save(name, TABLES[name]), value="SIG", bins="total")
+    names = {"read_data": rf.read_data, "ROLE": "uncorrelated"}
     data = eval(str(refusal.value).splitlines()[-1], names)
     np.testing.assert_allclose(data.inputs["Q**2"], [2.5, 12.5, 20.5])
 

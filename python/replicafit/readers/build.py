@@ -11,43 +11,17 @@ import numpy as np
 from replicafit.data import Asymmetric, Dataset
 from replicafit.data.assemble import Error
 from replicafit.data.asymmetric import UNSIGNED, look_like_sizes, symmetrise
-from replicafit.data.contents import DenseBlock
+from replicafit.data.contents import Contents, DenseBlock
+from replicafit.measurement import Bins
 from replicafit.readers.matrices import covariance_of
 from replicafit.readers.measurements import USUAL_SPELLING, ErrorColumn, Measurements, Variable
-from replicafit.readers.options import InputChoice, ReadOptions, Role, find, listing, without_units
+from replicafit.readers.options import ReadOptions, Role, listing, without_units
+from replicafit.readers.positions import chosen_variable, positions
 from replicafit.support.errors import ArgumentError, DataError, SingularCovarianceError
-from replicafit.support.typing import Floats
+from replicafit.support.typing import Array, Floats
 
 LABELS_SHOWN = 30
-
-
-def _variable(data: Measurements, choice: InputChoice) -> Variable:
-    def named(label: str) -> Variable:
-        return data.variables[find(label, data.variables, data.where, "variable")]
-
-    if isinstance(choice, str):
-        return named(choice)
-    if isinstance(choice, tuple):
-        return Variable(np.full_like(data.values, np.nan), *(named(e).centre for e in choice))
-    return Variable(np.full_like(data.values, choice))
-
-
-def _lacks_centre(bins: Variable) -> bool:
-    return bins.low is not None and bool((np.isnan(bins.centre) & ~np.isnan(bins.low)).any())
-
-
-def _position(data: Measurements, name: str, bins: Variable, options: ReadOptions) -> Floats:
-    centre, absent = bins.centre, np.isnan(bins.centre)
-    if bins.low is not None and bins.high is not None and absent.any():
-        if options.bins == "geometric":
-            negative = absent & ((bins.low <= 0) | (bins.high <= 0))
-            data.refuse(negative, f"a geometric centre of {name} needs positive edges")
-            middle = np.sqrt(np.abs(bins.low)) * np.sqrt(np.abs(bins.high))
-        else:
-            middle = bins.low / 2 + bins.high / 2
-        centre = np.where(absent, middle, centre)
-    data.refuse(~np.isfinite(centre), f"{name} is neither a finite number nor a finite range")
-    return centre
+_DEFAULTS = ReadOptions()
 
 
 def roles_of(data: Measurements, options: ReadOptions, matrix: bool) -> dict[str, Role | None]:
@@ -71,22 +45,16 @@ def _ask(
     matrix: bool,
 ) -> None:
     """Refuse once, with all that the user has yet to say and the call that says it."""
-    reasons, call = [], {k: repr(v) for k, v in options.model_dump(exclude_defaults=True).items()}
+    reasons, call = (
+        [],
+        {key: repr(said) for key, said in options if said != getattr(_DEFAULTS, key)},
+    )
     if inputs is None:
         reasons.append(
             f"Which of {listing(data.variables)} are inputs? Keep those that the function "
             "depends on. A dictionary also renames them: inputs={'x': 'X'}."
         )
         call["inputs"] = repr([without_units(label) for label in data.variables])
-    binned = [
-        n for n, v in (data.variables if inputs is None else inputs).items() if _lacks_centre(v)
-    ]
-    if binned and options.bins is None:
-        reasons.append(
-            f"The bins of {listing(binned)} have no centre. Each value will be taken for the "
-            "function at one point: RULE is 'midpoint' or 'geometric'."
-        )
-        call["bins"] = "RULE"
     if unknown := [label for label, role in roles.items() if role is None]:
         reasons.append(
             f"How are the errors {listing(unknown, LABELS_SHOWN)} correlated? ROLE is "
@@ -107,11 +75,11 @@ def _ask(
         )
 
 
-def _check_blocks_differ(data: Measurements, inputs: dict[str, Floats]) -> None:
+def _check_blocks_differ(data: Measurements, inputs: dict[str, Floats | Bins]) -> None:
     """Dependent variables at the same points are different quantities, or one counted twice."""
     if data.blocks is None or not inputs:
         return
-    points = np.stack(list(inputs.values()), axis=1)
+    points = np.stack([v.centre if isinstance(v, Bins) else v for v in inputs.values()], axis=1)
     _, first, index = np.unique(points, axis=0, return_index=True, return_inverse=True)
     data.refuse(
         data.blocks != data.blocks[first[index.ravel()]],
@@ -128,6 +96,28 @@ def _source_name(data: Measurements, error: ErrorColumn, options: ReadOptions, d
         return f"{options.experiment}_{error.label}"
     # Files of different papers share names such as Table1.
     return f"{default}_{zlib.crc32(data.values.astype('<f8').tobytes()):08x}_{error.label}"
+
+
+def _error_power(data: Measurements, roles: dict[str, Role | None]) -> Floats | float | None:
+    """Errors that are declared as one steady percentage are proportional to the value."""
+    if data.power is not None:
+        return data.power
+    own = [error for error in data.errors if roles[error.label] == "uncorrelated"]
+    if not (own and all(error.percent for error in own) and (seen := data.values != 0).sum() > 1):
+        return None
+    shares = np.abs([error.plus[seen] / data.values[seen] for error in own])
+    return 1.0 if np.allclose(shares, shares[:, :1], rtol=1e-9, atol=0) else None
+
+
+def _with_formulas(contents: Contents, formulas: Array) -> Contents:
+    """Each point that has a formula measures it, and nothing else."""
+    plain, old = formulas == "", contents.measurement
+    measurement = replace(
+        old,
+        coefficients={f: c * plain for f, c in old.coefficients.items() if c[plain].any()},
+        formulas={f: np.flatnonzero(formulas == f) for f in dict.fromkeys(formulas.tolist()) if f},
+    )
+    return replace(contents, measurement=measurement)
 
 
 @contextmanager
@@ -155,10 +145,12 @@ def build(
             without_units(label) if data.blocks is not None else label: label
             for label in data.inputs
         }
-    variables = None if choices is None else {n: _variable(data, c) for n, c in choices.items()}
+    variables = (
+        None if choices is None else {n: chosen_variable(data, c) for n, c in choices.items()}
+    )
     roles = roles_of(data, options, has_matrix)
     _ask(data, variables, roles, options, has_matrix)
-    inputs = {n: _position(data, n, bins, options) for n, bins in (variables or {}).items()}
+    inputs = positions(data, variables or {}, options)
     _check_blocks_differ(data, inputs)
 
     errors: dict[Role | None, dict[str, Error]] = {role: {} for role in roles.values()}
@@ -199,6 +191,12 @@ def build(
         if {*inputs} == {"x", "Q2"}
         else data.name
     )
+    if options.measures is not None and (data.formulas is not None or data.coefficients):
+        raise ArgumentError(f"{data.where} says what it measures already: leave out measures=")
+    constants = data.constants | {
+        key: chosen_variable(data, given).centre if isinstance(given, str) else given
+        for key, given in options.constants.items()
+    }
     with _naming(data):
         dataset = Dataset(
             inputs,
@@ -208,15 +206,20 @@ def build(
             errors.get("normalisation"),
             experiment=options.experiment
             or (experiment if data.experiment is None else data.experiment),
-            name=options.name or name,
+            name=options.name or (options.measures if isinstance(options.measures, str) else name),
+            measures=options.measures,
+            constants=constants,
+            error_power=_error_power(data, roles),
             coefficients=data.coefficients,
             asymmetric=options.asymmetric,
         )
-        if dense is not None:
-            contents = replace(dataset.contents, dense=(dense,))
+        if dense is not None or data.formulas is not None:
+            contents = replace(dataset.contents, dense=() if dense is None else (dense,))
+            if data.formulas is not None:
+                contents = _with_formulas(contents, data.formulas)
             contents.check()
             dataset = Dataset.from_contents(contents)
-            dataset.error_model.sampler(
-                additive=True
-            )  # It factorises the matrix, and so refuses one with no inverse.
+        if dense is not None:
+            # It factorises the matrix, and so refuses one with no inverse.
+            dataset.error_model.sampler(additive=True)
     return dataset

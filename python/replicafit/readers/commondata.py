@@ -1,5 +1,6 @@
-"""The inclusive DIS sets of the nnpdf-data package, whose files are read as data."""
+"""The sets of the nnpdf-data package, whose files are read as data."""
 
+import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -24,6 +25,9 @@ class CommonData:
     """One set. It is cached, so its arrays must not be changed. Errors are absolute."""
 
     kinematics: dict[str, Floats]
+    """NaN where a bin has no centre."""
+    edges: dict[str, Floats]
+    """(2, points), with NaN where there is no bin."""
     values: Floats
     uncorrelated: dict[str, Floats]
     correlated: dict[str, Floats]
@@ -46,7 +50,8 @@ def _load(path: Path) -> Any:
 def inclusive_sets() -> tuple[str, ...]:
     """The names of all the inclusive DIS sets."""
     folders = sorted(folder.name for folder in _root().glob("*_[NC]C_*"))
-    return tuple(name for folder in folders for name in _observables(folder))
+    found = (entry for folder in folders for entry in _observables(folder).items())
+    return tuple(name for name, description in found if _is_inclusive(description))
 
 
 def _observables(folder: str) -> dict[str, Any]:
@@ -55,16 +60,24 @@ def _observables(folder: str) -> dict[str, Any]:
     return {
         f"{folder}_{entry['observable_name']}": entry
         for entry in _load(path)["implemented_observables"]
-        if entry["process_type"].startswith("DIS_")
     }
+
+
+def _is_inclusive(description: dict[str, Any]) -> bool:
+    return description["process_type"].startswith("DIS_")
+
+
+def _column(entries: list[Any]) -> Floats:
+    return np.array([np.nan if entry in ("null", "", "~") else entry for entry in entries], float)
 
 
 def _describe(name: str, variant: str | None) -> dict[str, Any]:
     description: dict[str, Any] | None = _observables(name.rpartition("_")[0]).get(name)
     if description is None:
-        similar = get_close_matches(name.upper(), inclusive_sets())
+        folders = get_close_matches(name.upper(), [folder.name for folder in _root().iterdir()], 8)
+        similar = get_close_matches(name.upper(), [n for f in folders for n in _observables(f)])
         raise ArgumentError(
-            f"{name} is neither a file nor an inclusive DIS set of nnpdf-data"
+            f"{name} is neither a file nor a set of nnpdf-data"
             + (f". Similar sets: {', '.join(similar)}" if similar else "")
         )
     variants = description.get("variants") or {}
@@ -83,13 +96,16 @@ def _describe(name: str, variant: str | None) -> dict[str, Any]:
 def read_commondata(name: str, variant: str | None = None) -> CommonData:
     description, folder = _describe(name, variant), _root() / name.rpartition("_")[0]
     bins = _load(folder / description["kinematics"]["file"])["bins"]
-    kinematics = {key: np.array([row[key]["mid"] for row in bins], float) for key in bins[0]}
+    kinematics, edges = {}, {}
+    for key in bins[0]:
+        parts = [_column([row[key].get(end, "") for row in bins]) for end in ("mid", "min", "max")]
+        kinematics[key], edges[key] = parts[0], np.array(parts[1:])
     if "xraw" in kinematics:  # NMC's `x` is only the label of a bin.
         kinematics["x"] = kinematics.pop("xraw")
     if "null" in (central := _load(folder / description["data_central"])["data_central"]):
         raise DataError(f"{name} lacks its measured values in nnpdf-data")
     values = np.array(central, float)
-    data = CommonData(kinematics, values, {}, {}, {})
+    data = CommonData(kinematics, edges, values, {}, {}, {})
     for file in description["data_uncertainties"]:
         table = _load(folder / file)
         for key, definition in table["definitions"].items():
@@ -108,9 +124,21 @@ def read_commondata(name: str, variant: str | None = None) -> CommonData:
     return data
 
 
+def _varies(bins: Variable) -> bool:
+    return any(len(np.unique(part)) > 1 for part in bins if part is not None)
+
+
 def read_named_set(name: str, variant: str | None) -> Measurements:
     """The quantity is named after the observable, since not every "F2" in a name is F2."""
-    data = read_commondata(name, variant)
+    data, description = read_commondata(name, variant), _describe(name, variant)
+    if _is_inclusive(description):  # Such data are corrected to the centres of their bins.
+        variables = {key: Variable(values) for key, values in data.kinematics.items()}
+        inputs = ["x", "Q2"]
+    else:
+        variables = {k: Variable(c, *data.edges[k]) for k, c in data.kinematics.items()}
+        inputs = [key for key, bins in variables.items() if _varies(bins)] or [*variables]
+    observable = description["observable"]
+    differential = re.search(r"/|rac\{", f"{observable.get('label')} {observable.get('units')}")
     groups: dict[Role, dict[str, Floats]] = {
         "uncorrelated": data.uncorrelated,
         "correlated": data.correlated,
@@ -121,8 +149,9 @@ def read_named_set(name: str, variant: str | None) -> Measurements:
         place=lambda point: f"{name}, point {point}",
         name=name.rpartition("_")[2],
         values=data.values,
-        variables={key: Variable(values) for key, values in data.kinematics.items()},
-        inputs=["x", "Q2"],
+        variables=variables,
+        inputs=inputs,
+        may_be_totals=not (differential or re.search("ASY|RATIO|AFB|ALL$", name)),
         errors=[
             ErrorColumn(label, sizes, None, role, None if role == "uncorrelated" else label)
             for role, errors in groups.items()

@@ -13,6 +13,7 @@ from replicafit.readers.cells import Numbers, Place
 from replicafit.readers.hepdata_files import Bin, Block, Point
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
 from replicafit.readers.options import ReadOptions, find, listing, without_units
+from replicafit.readers.positions import may_be_totals
 from replicafit.support.errors import ArgumentError, FormatError
 from replicafit.support.typing import Floats
 
@@ -32,7 +33,8 @@ def _position(cells: Bin, decimal_comma: bool) -> tuple[float, float, float]:
 
 
 def variable(bins: Sequence[Bin], separator: str) -> Variable:
-    return Variable(*np.array([_position(cells, separator != ",") for cells in bins]).T)
+    centre, low, high = np.array([_position(cells, separator != ",") for cells in bins]).T
+    return Variable(centre, low, high)
 
 
 def _choose(blocks: list[Block], where: str, value: str | int | None) -> list[Block]:
@@ -98,8 +100,9 @@ def _errors(
 
         up = shifts([plus for plus, _ in pairs])
         down = shifts([minus or "" for _, minus in pairs])
+        percent = all(plus.endswith("%") for plus, _ in pairs)
         symmetric = np.array([minus is None for _, minus in pairs])
-        errors.append(ErrorColumn(label, up, np.where(symmetric, -up, down)))
+        errors.append(ErrorColumn(label, up, np.where(symmetric, -up, down), percent=percent))
     if len({error.label for error in errors}) < len(errors):
         raise FormatError(f"{place(0)}: the errors need labels that tell them apart")
     return errors
@@ -129,7 +132,7 @@ def read_hepdata(
     for label in tables[0]:
         if all(label in table for table in tables):
             bins = [cells for table in tables for cells in table[label]]
-            whole = np.array(variable(bins, separator))
+            whole = np.array(variable(bins, separator)[:3])
             if label in dict(blocks[0].variables) or not np.isnan(whole).all():
                 variables[label] = Variable(*whole[:, listed])
     return Measurements(
@@ -140,6 +143,7 @@ def read_hepdata(
         variables=variables,
         inputs=list(variables) if len(variables) == len(blocks[0].variables) == 1 else None,
         errors=errors,
+        may_be_totals=may_be_totals(blocks[0].label),
         blocks=np.repeat(np.arange(len(blocks)), [len(block.points) for block in blocks])[listed],
         listed=listed,
     )

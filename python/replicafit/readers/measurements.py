@@ -1,10 +1,12 @@
 """What every reader returns: a file's contents, before the user's options are applied."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from replicafit.data.columns import TOTAL, edge_pairs
 from replicafit.data.contents import DenseBlock
 from replicafit.readers.cells import Place
 from replicafit.readers.options import Role
@@ -20,6 +22,8 @@ class Variable(NamedTuple):
     centre: Floats
     low: Floats | None = None
     high: Floats | None = None
+    total: Flags | None = None
+    """Which values are totals over their bins, if the file says."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class ErrorColumn:
     """What the file says, if anything."""
     source: str | None = None
     """The name under which other files share this error, if the format has such names."""
+    percent: bool = False
+    """Whether the file gives all of it in per cent."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,12 @@ class Measurements:
     errors: list[ErrorColumn]
     experiment: Array | None = None
     coefficients: dict[str, Floats] | None = None
+    formulas: Array | None = None
+    """What each point measures; empty where that is the function or the coefficients' sum."""
+    constants: dict[str, Floats] = field(default_factory=dict)
+    power: Floats | None = None
+    may_be_totals: bool = False
+    """Whether the values might not have been divided by the widths of their bins."""
     dense: DenseBlock | None = None
     blocks: Integers | None = None
     """Which of several stacked dependent variables each point comes from."""
@@ -56,6 +68,20 @@ class Measurements:
     def refuse(self, bad: Flags, problem: str) -> None:
         if bad.any():
             raise DataError(f"{self.place(int(np.argmax(bad)))}: {problem}")
+
+
+def with_bins(
+    columns: Mapping[str, Floats], pairs: Mapping[str, tuple[str, str]] | None = None
+) -> tuple[dict[str, Variable], list[str]]:
+    """Each column and each pair of edges as a variable, and those that are not part of another."""
+    variables = {name: Variable(values) for name, values in columns.items()}
+    stems: dict[str, str] = {}
+    for stem, (low, high) in (edge_pairs(columns) if pairs is None else pairs).items():
+        centre, total = columns.get(stem, np.nan * columns[low]), columns.get(stem + TOTAL)
+        flags = None if total is None else total != 0
+        variables[stem] = Variable(centre, columns[low], columns[high], flags)
+        stems |= dict.fromkeys((low, high, stem + TOTAL), stem)
+    return variables, list(dict.fromkeys(stems.get(name, name) for name in columns))
 
 
 def absolute(sizes: Floats, percent: Flags | bool, values: Floats) -> Floats:

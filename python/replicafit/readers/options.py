@@ -2,18 +2,19 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, InstanceOf
 
 from replicafit.data import AsymmetricRule
+from replicafit.measurement import Kernel
 from replicafit.support.errors import ArgumentError
 from replicafit.support.settings import Settings
 
 Role: TypeAlias = Literal["uncorrelated", "correlated", "normalisation", "matrix", "ignore"]
-BinRule: TypeAlias = Literal["midpoint", "geometric"]
+BinRule: TypeAlias = Literal["average", "total", "centre", "midpoint", "geometric"]
 InputChoice: TypeAlias = str | tuple[str, str] | float
 
 
@@ -21,6 +22,13 @@ def as_list(given: Any) -> list[Any]:
     """One item need not be written as a list."""
     items = given if isinstance(given, list | tuple) else [given]
     return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+
+
+def _as_constants(given: Any) -> Any:
+    """A list names columns, and an array becomes plain data."""
+    if not isinstance(given, Mapping):
+        return {name: name for name in as_list(given or [])}
+    return {name: c.tolist() if hasattr(c, "tolist") else c for name, c in given.items()}
 
 
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(as_list)]
@@ -36,7 +44,11 @@ class ReadOptions(Settings):
     ignore: Names = ()
     experiment: str | None = Field(default=None, min_length=1)
     asymmetric: AsymmetricRule = "dagostini"
-    bins: BinRule | None = None
+    bins: BinRule | dict[str, BinRule] | None = None
+    measures: str | InstanceOf[Kernel] | None = None
+    constants: Annotated[
+        dict[str, str | float | tuple[float, ...]], BeforeValidator(_as_constants)
+    ] = Field(default_factory=dict)
     variant: str | None = None
     rows: int | None = Field(default=None, ge=1)
 
@@ -48,6 +60,9 @@ class ReadOptions(Settings):
     def input_columns(self) -> list[str]:
         choices = [c for c in (self.chosen_inputs() or {}).values() if not isinstance(c, float)]
         return [column for c in choices for column in ([c] if isinstance(c, str) else c)]
+
+    def constant_columns(self) -> list[str]:
+        return [column for column in self.constants.values() if isinstance(column, str)]
 
     def role(self, label: str) -> Role | None:
         """An entry for the label itself counts first, then the first pattern that matches."""

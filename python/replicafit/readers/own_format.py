@@ -9,21 +9,31 @@ from typing import NamedTuple
 import numpy as np
 
 from replicafit.data.asymmetric import UNSIGNED, look_like_sizes
+from replicafit.data.columns import (
+    COEFFICIENT,
+    CONSTANT,
+    COVARIANCE,
+    EXPERIMENT,
+    MEASURES,
+    POWER,
+    TOTAL,
+    edge_pairs,
+)
 from replicafit.data.contents import DenseBlock, check_size
-from replicafit.readers.cells import unprotect
+from replicafit.readers.cells import Numbers, unprotect
 from replicafit.readers.measurements import (
     USUAL_SPELLING,
     ErrorColumn,
     Measurements,
     Variable,
     absolute,
+    with_bins,
 )
 from replicafit.readers.options import ReadOptions, Role, find, listing, matches
 from replicafit.readers.table import Columns, Table
 from replicafit.support.errors import ArgumentError, DataError, FormatError, ReplicafitWarning
 from replicafit.support.typing import Array, Floats
 
-EXPERIMENT, COEFFICIENT, COVARIANCE = "experiment", "coefficient_", "cov_"
 _ROLES: dict[str, Role] = {
     "stat": "uncorrelated",
     "uncorr": "uncorrelated",
@@ -81,7 +91,10 @@ class Layout:
     value: int = 0
     name: str = ""
     errors: dict[int, ErrorName] = field(default_factory=dict)
-    experiment: list[int] = field(default_factory=list)
+    texts: dict[str, int] = field(default_factory=dict)
+    constants: dict[str, int] = field(default_factory=dict)
+    named: dict[str, int] = field(default_factory=dict)
+    """The columns that constants= names."""
     coefficients: dict[str, int] = field(default_factory=dict)
     covariance: dict[int, int] = field(default_factory=dict)
     """The column that holds the covariance with each row."""
@@ -103,9 +116,13 @@ def _sort_columns(names: list[str], where: str, options: ReadOptions) -> tuple[L
             continue
         if folded in named:
             others.append(column)
-        elif folded == EXPERIMENT:
-            layout.experiment.append(column)
+        elif folded in map(str.casefold, options.constant_columns()):
+            layout.named[name] = column
+        elif folded in (EXPERIMENT, MEASURES, POWER):
+            layout.texts[folded] = column
             name = folded
+        elif folded.startswith(CONSTANT):
+            layout.constants[name[len(CONSTANT) :]] = column
         elif folded.startswith(COEFFICIENT):
             layout.coefficients[name[len(COEFFICIENT) :]] = column
             name = COEFFICIENT + name[len(COEFFICIENT) :]
@@ -148,7 +165,11 @@ def _spell(names: list[str], header: list[str]) -> list[str]:
 def lay_out(names: list[str], where: str, options: ReadOptions) -> Layout:
     layout, others = _sort_columns(names, where, options)
     by_name = {names[column]: column for column in others}
-    chosen = [by_name[find(name, by_name, where, "column")] for name in options.input_columns()]
+    parts = {name: [name] for name in by_name}
+    for stem, edges in edge_pairs(by_name).items():
+        parts[stem] = [name for name in (stem, *edges, stem + TOTAL) if name in by_name]
+    wanted = (parts[find(name, parts, where, "column")] for name in options.input_columns())
+    chosen = list(dict.fromkeys(by_name[name] for part in wanted for name in part))
     free = [column for column in others if column not in chosen]
     if options.value is not None:
         candidates = [by_name[find(str(options.value), by_name, where, "column")]]
@@ -188,12 +209,14 @@ def _errors(
 ) -> list[ErrorColumn]:
     values = columns.numbers[layout.value]
     sides: dict[str, dict[str, Floats]] = {}
+    in_percent = {}
     for column, name in layout.errors.items():
         sizes, percent = columns.numbers[column], name.percent or columns.percent.get(column, False)
         unsigned = (options.role(name.label) or name.role) == "uncorrelated" and not name.side
         if unsigned and (sizes < 0).any():
             place = table.cell(int(np.argmax(sizes < 0)), column)
             raise DataError(f"{place}: an uncorrelated error is negative")
+        in_percent[name.label] = bool(np.all(percent))
         sides.setdefault(name.label, {})[name.side] = absolute(sizes, percent, values)
     errors = []
     for label, name in {name.label: name for name in layout.errors.values()}.items():
@@ -206,7 +229,7 @@ def _errors(
         plus, minus = given.get("", given.get("plus", values)), given.get("minus")
         if minus is not None and look_like_sizes(plus, minus):
             raise DataError(f"{table.where}: {label}_plus and {label}_minus {UNSIGNED}")
-        errors.append(ErrorColumn(label, plus, minus, name.role, name.source))
+        errors.append(ErrorColumn(label, plus, minus, name.role, name.source, in_percent[label]))
     return errors
 
 
@@ -220,12 +243,9 @@ def _dense_block(table: Table, layout: Layout, columns: Columns) -> DenseBlock:
     return DenseBlock(points, full[points])
 
 
-def _experiments(table: Table, column: int, cells: list[str]) -> Array:
+def _texts(cells: list[str]) -> Array:
     spelled = {cell: unprotect(cell) for cell in set(cells)}
-    names = [spelled[cell] for cell in cells]
-    if "" in names:
-        raise FormatError(f"{table.cell(names.index(''), column)}: the cell is empty")
-    return np.array(names)
+    return np.array([spelled[cell] for cell in cells])
 
 
 def read_table(table: Table, options: ReadOptions) -> Measurements:
@@ -240,18 +260,31 @@ def read_table(table: Table, options: ReadOptions) -> Measurements:
             ReplicafitWarning,
             stacklevel=2,
         )
-    numbers = [layout.value, *layout.inputs.values(), *layout.coefficients.values()]
-    columns = table.read([*numbers, *layout.covariance.values()], layout.errors, layout.experiment)
-    experiments = [_experiments(table, c, columns.texts[c]) for c in layout.experiment]
+    groups = (layout.inputs, layout.coefficients, layout.constants, layout.named, layout.covariance)
+    numbers = [layout.value, *(column for group in groups for column in group.values())]
+    columns = table.read(numbers, layout.errors, layout.texts.values())
+    texts = {name: _texts(columns.texts[column]) for name, column in layout.texts.items()}
+    if EXPERIMENT in texts and (empty := texts[EXPERIMENT] == "").any():
+        place = table.cell(int(np.argmax(empty)), layout.texts[EXPERIMENT])
+        raise FormatError(f"{place}: the cell is empty")
+    power = None
+    if POWER in texts:
+        cells = [cell or "0" for cell in texts[POWER].tolist()]
+        power, _ = Numbers().convert(cells, lambda row: table.cell(row, layout.texts[POWER]))
+        power[texts[POWER] == ""] = np.nan
+    variables, inputs = with_bins({name: columns.numbers[c] for name, c in layout.inputs.items()})
     return Measurements(
         where=table.where,
         place=table.place,
         name=layout.name,
         values=columns.numbers[layout.value],
-        variables={name: Variable(columns.numbers[c]) for name, c in layout.inputs.items()},
-        inputs=list(layout.inputs),
+        variables=variables | {n: Variable(columns.numbers[c]) for n, c in layout.named.items()},
+        inputs=inputs,
         errors=_errors(table, layout, columns, options),
-        experiment=experiments[0] if experiments else None,
+        experiment=texts.get(EXPERIMENT),
+        formulas=texts.get(MEASURES),
+        constants={name: columns.numbers[c] for name, c in layout.constants.items()},
+        power=power,
         coefficients={f: columns.numbers[c] for f, c in layout.coefficients.items()} or None,
         dense=_dense_block(table, layout, columns) if layout.covariance else None,
     )

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from numpy.typing import ArrayLike
 
 from replicafit.data import AsymmetricRule, Dataset, combine
+from replicafit.measurement import Kernel
 from replicafit.readers.build import build, roles_of
 from replicafit.readers.cells import read_lines
 from replicafit.readers.commondata import read_named_set
@@ -51,7 +52,7 @@ _SPECIAL = {
 
 def is_set_name(source: object) -> bool:
     """Whether a source looks like a name from nnpdf-data, such as HERA_NC_318GEV_EP-SIGMARED."""
-    return isinstance(source, str) and bool(re.fullmatch(r"\w+_[NC]C_[\w-]+", source, re.I))
+    return isinstance(source, str) and bool(re.fullmatch(r"[\w-]+(_[\w-]+){2,}", source))
 
 
 def _parse(source: Any, options: ReadOptions, default: str) -> tuple[str, Measurements]:
@@ -185,7 +186,9 @@ def read_data(
     ignore: Sequence[str] = (),
     experiment: str | None = None,
     asymmetric: AsymmetricRule = "dagostini",
-    bins: BinRule | None = None,
+    bins: BinRule | Mapping[str, BinRule] | None = None,
+    measures: str | Kernel | None = None,
+    constants: Mapping[str, str | ArrayLike] | Sequence[str] | None = None,
     covariance: Matrix = None,
     correlation: Matrix = None,
     variant: str | None = None,
@@ -206,7 +209,11 @@ def read_data(
         ignore: Columns of our CSV, or of a DataFrame, to leave out.
         experiment: The experiment's name. HEPData tables of one experiment share their sources.
         asymmetric: The rule for asymmetric errors: "dagostini", "nnpdf" or "xfitter".
-        bins: Where in a bin with no centre its value belongs: "midpoint" or "geometric".
+        bins: What a value in a bin is: the "average" (the default) or the "total" over it, or the
+            function at its stated "centre", its "midpoint" or its "geometric" centre. A dictionary
+            says it for each input.
+        measures: What each value is, if not the function itself: a formula, or a `Kernel`.
+        constants: What the formula uses by name: each a column's name, a number or an array.
         covariance: A matrix, or a file or list of files, in the units of the values squared.
         correlation: The correlations of the errors whose role is "matrix".
         variant: The variant of a set of nnpdf-data.

@@ -3,10 +3,21 @@
 import numpy as np
 
 from replicafit.data import Dataset
+from replicafit.data.columns import (
+    COEFFICIENT,
+    CONSTANT,
+    COVARIANCE,
+    EXPERIMENT,
+    HIGH,
+    LOW,
+    MEASURES,
+    POWER,
+    TOTAL,
+)
 from replicafit.data.contents import check_size
 from replicafit.readers.cells import protect, unprotect
 from replicafit.readers.options import ReadOptions
-from replicafit.readers.own_format import COEFFICIENT, COVARIANCE, EXPERIMENT, is_known, lay_out
+from replicafit.readers.own_format import is_known, lay_out
 from replicafit.readers.table import parse_table
 from replicafit.support.errors import ArgumentError, ReplicafitError
 from replicafit.support.files import atomic_write
@@ -36,6 +47,30 @@ def _dense_columns(data: Dataset) -> dict[str, Floats]:
     return columns
 
 
+def _input_columns(data: Dataset) -> dict[str, Floats]:
+    columns = {}
+    for name, values in data.inputs.items():
+        if (bins := data.bins.get(name)) is None:
+            columns[name] = values
+        else:
+            columns |= {name + LOW: bins.low, name + HIGH: bins.high}
+            columns |= {name + TOTAL: bins.total.astype(float)} if bins.total.any() else {}
+    return columns
+
+
+def _text_columns(data: Dataset) -> dict[str, list[str]]:
+    cells = {name: _cell(name) for name in data.experiments}
+    columns = {EXPERIMENT: [cells[name] for name in data.experiment.tolist()]}
+    if data.measurement.formulas:
+        formulas = np.full(len(data), "", object)
+        for text, points in data.measurement.formulas.items():
+            formulas[points] = _cell(" ".join(text.split()))
+        columns[MEASURES] = formulas.tolist()
+    if not np.isnan(power := data.contents.power).all():
+        columns[POWER] = ["" if np.isnan(p) else repr(p) for p in power.tolist()]
+    return columns
+
+
 def _check_header(header: str, names: list[str], data: Dataset) -> None:
     """Refuse names that the reader would take for something else."""
     options, lines = ReadOptions(), [header, ",".join("0" * len(names))]
@@ -45,34 +80,42 @@ def _check_header(header: str, names: list[str], data: Dataset) -> None:
     except ReplicafitError as error:
         raise ArgumentError(f"read_data could not read these names back: {error}") from None
     read = [*layout.inputs, layout.name, *(error.label for error in layout.errors.values())]
-    for name, back in zip([*data.inputs, data.name, "stat", *data.sources], read, strict=False):
+    for name, back in zip(
+        [*_input_columns(data), data.name, "stat", *data.sources], read, strict=False
+    ):
         if name != back:
             raise ArgumentError(f"read_data would read {back!r} for {name!r}: choose another name")
 
 
 def write_csv(data: Dataset, path: PathLike) -> None:
+    if data.measurement.kernels:
+        raise ArgumentError(
+            "a table cannot hold a kernel. The archive of a fit keeps its data, kernels included."
+        )
     coefficients = dict(data.coefficients)
     if list(coefficients) == [data.name] and (coefficients[data.name] == 1).all():
         coefficients = {}
     columns = [
-        *data.inputs.items(),
+        *_input_columns(data).items(),
         (data.name, data.values),
         ("stat", data.uncorrelated),
         *zip(data.sources, data.shifts().T, strict=True),
         *_dense_columns(data).items(),
         *((COEFFICIENT + function, factors) for function, factors in coefficients.items()),
+        *((CONSTANT + n, np.nan_to_num(c)) for n, c in data.measurement.constants.items()),
     ]
-    names = [*(name for name, _ in columns), EXPERIMENT]
+    texts = _text_columns(data)
+    names = [*(name for name, _ in columns), *texts]
     header = ",".join(map(_cell, names))
     _check_header(header, names, data)
-    cells = {name: _cell(name) for name in data.experiments}
+    ends = list(map(",".join, zip(*texts.values(), strict=True)))
     step = 1 + CELLS_AT_ONCE // len(columns)
     with atomic_write(path) as file:
         file.write(f"{header}\n".encode())
         for start in range(0, len(data), step):
             rows = np.stack([values[start : start + step] for _, values in columns], axis=1)
             lines = (
-                f"{','.join(map(repr, row))},{cells[experiment]}\n"
-                for row, experiment in zip(rows.tolist(), data.experiment[start:], strict=False)
+                f"{','.join(map(repr, row))},{end}\n"
+                for row, end in zip(rows.tolist(), ends[start : start + step], strict=True)
             )
             file.write("".join(lines).encode())

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from replicafit.data.columns import edge_pairs
 from replicafit.data.contents import SOURCE_LIMIT
 from replicafit.readers.cells import SPACES, Numbers
-from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
+from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute, with_bins
 from replicafit.readers.options import ReadOptions, Role
 from replicafit.readers.table import TextTable
 from replicafit.support.errors import ArgumentError, FormatError, ReplicafitWarning
@@ -151,7 +152,9 @@ def _meaning(name: str, additive: bool) -> tuple[Role | None, str | None]:
     return "correlated" if additive or "A" in modifiers else "normalisation", source
 
 
-def _errors(names: list[str], shifts: list[Floats], namelist: _Namelist) -> list[ErrorColumn]:
+def _errors(
+    names: list[str], shifts: list[Floats], percent: list[bool], namelist: _Namelist
+) -> list[ErrorColumn]:
     additive = namelist.flags("ForceAdditive", 1, "false")[0]
     repeats, errors = Counter(names), []
     columns: dict[str, Floats] = {}
@@ -160,7 +163,7 @@ def _errors(names: list[str], shifts: list[Floats], namelist: _Namelist) -> list
         role, source = _meaning(name, additive)
         if source is None and not name.endswith(("+", "-")):
             label = name if repeats[name] == 1 else f"{name}_{number}"
-            errors.append(ErrorColumn(label, shift, None, role))
+            errors.append(ErrorColumn(label, shift, None, role, percent=percent[number - 1]))
         elif columns.setdefault(name, shift) is not shift:
             raise FormatError(f"{namelist.where}: the column {name!r} is repeated")
     stems = {name: name[:-1] if name.endswith(("+", "-")) else name for name in columns}
@@ -175,6 +178,20 @@ def _errors(names: list[str], shifts: list[Floats], namelist: _Namelist) -> list
     return errors
 
 
+def _variables(names: list[str], columns: list[Floats]) -> tuple[dict[str, Variable], list[str]]:
+    """Beside ymin and ymax, files call a bin's edges y1 and y2, or give both one name."""
+    counts, seen = Counter(names), Counter[str]()
+    named = {}
+    for name, values in zip(names, columns, strict=True):
+        seen[name] += 1
+        named[name if counts[name] == 1 else f"{name}{seen[name]}"] = values
+    pairs = edge_pairs(named)
+    for low in named:
+        if low.endswith("1") and (named[low] < named.get(high := low[:-1] + "2", -np.inf)).all():
+            pairs[low[:-1].rstrip("_ ") or "x"] = low, high
+    return with_bins(named, pairs)
+
+
 def read_xfitter(text: str, where: str, options: ReadOptions) -> Measurements:
     namelist, lines, rows = _split_file(text, where)
     if (width := namelist.count("NColumn")) > COLUMN_LIMIT:
@@ -185,9 +202,9 @@ def read_xfitter(text: str, where: str, options: ReadOptions) -> Measurements:
         if kind.capitalize() not in kinds:
             raise FormatError(f"{where}: the ColumnType {kind!r} is none of {', '.join(kinds)}")
         kinds[kind.capitalize()].append(column)
-    bins, errors = {names[column]: column for column in kinds["Bin"]}, kinds["Error"]
-    if len(kinds["Sigma"]) != 1 or len(bins) < len(kinds["Bin"]):
-        raise FormatError(f"{where} needs one Sigma column, and no Bin column repeated")
+    bins, errors = kinds["Bin"], kinds["Error"]
+    if len(kinds["Sigma"]) != 1:
+        raise FormatError(f"{where} needs one Sigma column")
     count = _row_count(namelist.count("NData"), lines, where, options.rows)
     table = TextTable(where, names, rows[:count], lines, SPACES)
     columns = table.read(set(range(width)) - set(kinds["Dummy"])).numbers
@@ -202,13 +219,15 @@ def read_xfitter(text: str, where: str, options: ReadOptions) -> Measurements:
     sizes = [columns[column][listed] * scale for column, scale in zip(errors, scales, strict=True)]
     percent = _percent(namelist, labels, sizes, values)
     shifts = [absolute(*error, values) for error in zip(sizes, percent, strict=True)]
+    variables, inputs = _variables([names[c] for c in bins], [columns[c][listed] for c in bins])
     return Measurements(
         where=where,
         place=lambda row: table.place(kept[row]),
         name=names[kinds["Sigma"][0]],
         values=values,
-        variables={name: Variable(columns[column][listed]) for name, column in bins.items()},
-        inputs=list(bins),
-        errors=_errors(labels, shifts, namelist),
+        variables=variables,
+        inputs=inputs,
+        may_be_totals="/" not in names[kinds["Sigma"][0]],
+        errors=_errors(labels, shifts, percent, namelist),
         listed=listed,
     )
