@@ -1,11 +1,14 @@
 import io
+import shlex
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import replicafit as rf
+from reader_samples import HEPDATA_YAML
 from replicafit.cli import main
+from replicafit.support.files import claimed
 from samples import QUICK, members, wave_data
 
 CARD = "data: [wave.csv]\nreplicas: 30\nseed: 4\nmodel: {layers: [5], activation: tanh}\n"
@@ -19,7 +22,7 @@ def run(tmp_path, monkeypatch, capsys):
     (tmp_path / "card.yaml").write_text(CARD)
 
     def call(line):
-        monkeypatch.setattr(sys, "argv", ["replicafit", *line.split()])
+        monkeypatch.setattr(sys, "argv", ["replicafit", *shlex.split(line)])
         with pytest.raises(SystemExit) as stop:
             main()
         return stop.value.code or capsys.readouterr().out
@@ -102,6 +105,11 @@ def test_closure_report_and_export(run, tmp_path):
         ("info f2q", "f2p"),
         ("predict f2p x=2 Q2=10", "0 < x <= 1"),
         ("predict f2p x Q2=10", "as in x=0.1"),
+        ("predict f2p x=0.2:0.1 Q2=10", "reversed"),
+        ("predict f2p x=0.1 Q2=10:inf", "give --total"),
+        ("predict proton x=0.1 Q2=10", "say which with --function"),
+        ("fit card.yaml --bins total", "goes with data files"),
+        ("fit wave.csv --errors stat", "--errors takes NAME=WHAT"),
     ],
 )
 def test_mistakes_get_one_line(run, line, message):
@@ -112,3 +120,57 @@ def test_mistakes_get_one_line(run, line, message):
 def test_a_mistyped_runcard_names_the_option(run, tmp_path):
     (tmp_path / "card.yaml").write_text("replica: 10")
     assert "card.yaml: Runcard: replica: there is no such option" in run("fit card.yaml")
+
+
+def test_predict_takes_bins_and_formulas(run):
+    out = run("predict f2p-100 x=0.1:0.2:0.4 Q2=10 --function 'x * F2' --total --members")
+    table, f2 = pd.read_csv(io.StringIO(out)), rf.load("f2p-100")
+    assert table[["x_low", "x_high"]].to_numpy().tolist() == [[0.1, 0.2], [0.2, 0.4]]
+    x = np.linspace(0.2, 0.4, 201)
+    expected = np.trapezoid(x * f2.predict(x=x, Q2=10).central, x)
+    assert table.central[1] == pytest.approx(expected, rel=1e-5)
+
+
+def test_an_error_shows_the_options_to_type(run, tmp_path):
+    (tmp_path / "t.yaml").write_text(HEPDATA_YAML.replace("label: stat", "label: 'stat, all'"))
+    assert "replicafit fit t.yaml --value SIG ..." in run("fit t.yaml")
+    line = run("fit t.yaml --value SIG --bins midpoint").splitlines()[-1]
+    line = line.replace("replicafit", "").replace("--inputs X", "").replace("ROLE", "uncorrelated")
+    assert "Saved to" in run(f"{line} --replicas 2 -o a")
+    assert rf.load("a").data.inputs["Q**2"].tolist() == [2.5, 12.5, 20.5]
+    (tmp_path / "card.yaml").write_text(
+        "data: {files: [{file: t.yaml, value: SIG, bins: midpoint}]}"
+    )
+    entry = run("fit card.yaml").splitlines()[-1].replace("ROLE", "uncorrelated")
+    (tmp_path / "card.yaml").write_text(entry.strip())
+    assert len(rf.Runcard.read("card.yaml").data.load()) == 3
+
+
+WRITERS = {
+    "archive": "merge a -o",
+    "predictions": "predict a t=1 -o",
+    "C": "export a --to c --prefix p -o",
+    "Fortran": "export a --to fortran --prefix p -o",
+}
+
+
+@pytest.mark.slow
+def test_a_file_is_replaced_by_its_own_kind_alone(run, tmp_path, fitted):
+    fitted.save("a")
+    for kind, line in WRITERS.items():
+        assert "error" not in f"{run(f'{line} {kind}')} {run(f'{line} {kind}')}"
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for kind, line in [*WRITERS.items(), ("archive", "hessian a -o"), ("", "report a -o")]:
+        for victim in {*WRITERS, "wave.csv", "card.yaml"} - {kind}:
+            assert f"{victim} exists and is not" in run(f"{line} {victim}")
+    for write, victim in ((fitted.save, "wave.csv"), (fitted.data.to_csv, "a")):
+        with pytest.raises(rf.ArgumentError, match="exists and is not"):
+            write(victim)
+    fitted.data.to_csv("wave.csv")
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_second_run_cannot_take_the_output_of_the_first(run, tmp_path):
+    with claimed(tmp_path / "card.ensemble"):
+        assert "another run is going to write card.ensemble" in run("fit card.yaml")
+    assert "Saved to" in run("fit card.yaml --replicas 2")

@@ -1,13 +1,25 @@
 """Files damaged at random are read correctly, or refused with one of our errors."""
 
+import io
 import warnings
+import zipfile
 
 import numpy as np
 import pytest
 import replicafit as rf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reader_samples import HEPDATA_CSV, HEPDATA_OPTIONS, HEPDATA_YAML, XFITTER
+from reader_samples import (
+    HEPDATA_CSV,
+    HEPDATA_JSON,
+    HEPDATA_OPTIONS,
+    HEPDATA_YAML,
+    SUBMISSION,
+    XFITTER,
+    XFITTER_BINS,
+    XFITTER_CORRELATIONS,
+    record,
+)
 
 seeded = settings(max_examples=200, derandomize=True, database=None, deadline=None)
 
@@ -23,6 +35,14 @@ FILES = {
     "h.csv": (HEPDATA_CSV, HEPDATA_OPTIONS),
     "h.yaml": (HEPDATA_YAML, HEPDATA_OPTIONS),
     "x.dat": (XFITTER, {}),
+    "h.json": (HEPDATA_JSON, HEPDATA_OPTIONS),
+    "u.csv": (",t,y,yerr\n,s,m,%\n0,0.1,5,2\n1,0.2,6,2\n2,0.3,,2\n", {"missing": "drop"}),
+    "n.dat": ("# t y dy\n0.1 5 1\n0.2 6 1\n0.3 7 1\n", {}),
+    "b.csv": (
+        "x_low,x_high,x_total,r,stat,constant_k,measures,error_power\n"
+        "1,2,0,5,1,2,k * d / p,1\n2,inf,1,6,1,3,d,\n",
+        {},
+    ),
 }
 TOKENS = [*"\n\t ,;.\"'#%-+*/=&!:{}[]0917eD_\0\x1c\xa0é", "nan", "1e999", "1e300", "999999999*"]
 junk = st.lists(st.sampled_from(TOKENS), max_size=3).map("".join)
@@ -35,7 +55,7 @@ def folder(tmp_path_factory):
 
 def attempt(path, text, read):
     """The data, or None if they were refused in a message that names the file."""
-    path.write_text(text, encoding="utf-8")
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", rf.ReplicafitWarning)
@@ -74,6 +94,7 @@ def test_damage_anywhere_gives_data_or_one_of_our_errors(folder, name, choices):
         ("t.csv", "0.1,10,1.5,0.1,0.2,-0.1,2%,A"),
         ("h.csv", "10,10%,-10%,3,-1,-0.5,0.5"),
         ("h.yaml", "{label: stat, symerror: 10%}"),
+        ("h.json", '{"label": "stat", "symerror": "10%"}'),
         ("x.dat", "1  0.1  10  2.0     a  3  4  99  0.1   1  2  -2"),
     ],
 )
@@ -91,7 +112,10 @@ def test_damage_to_one_point_leaves_the_others_alone(folder, name, row, choices)
 
 
 @seeded
-@given(st.sampled_from([MATRIX, "4 1 0\n1 9 -2\n0 -2 16\n"]), st.data())
+@given(
+    st.sampled_from([MATRIX, "4 1 0\n1 9 -2\n0 -2 16\n", "3\n4\n1\n0\n1\n9\n-2\n0\n-2\n16"]),
+    st.data(),
+)
 def test_a_damaged_matrix_is_a_covariance_or_refused(folder, text, choices):
     table = folder / "m.table"
     table.write_text("t,f\n0.1,5\n0.2,6\n0.3,7\n")
@@ -130,3 +154,62 @@ def test_any_mix_of_forms_gives_the_exact_numbers(folder, rows, separator, form,
     data = rf.read_data(folder / "t.csv")
     read = [data.inputs["x"], data.values, data.uncorrelated, data.shifts()[:, 0]]
     np.testing.assert_array_equal(np.transpose(read), rows)
+
+
+@seeded
+@given(st.data())
+def test_a_damaged_correlation_file_is_a_covariance_or_refused(folder, choices):
+    (table := folder / "c.dat").write_text(XFITTER_BINS)
+    damaged = splice(XFITTER_CORRELATIONS, choices.draw)
+    data = attempt(folder / "c", damaged, lambda path: rf.read_data(table, correlation=path))
+    assert data is None or np.allclose(data.errors**2, [30, 26, 26])
+
+
+def workbook():
+    book, buffer = pytest.importorskip("openpyxl").Workbook(), io.BytesIO()
+    for row in (["x", "y", "dy"], [1, 11, 1], [2, 19, 3], [3, 31.5, 4]):
+        book.active.append(row)
+    book.save(buffer)
+    with zipfile.ZipFile(buffer) as archive:
+        return {
+            name: archive.read(name).decode() for name in archive.namelist() if "docP" not in name
+        }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["r.zip", "r.tar.gz", "r.xlsx"])
+@seeded
+@given(st.data())
+def test_a_damaged_archive_is_read_rightly_or_refused(folder, name, choices):
+    files = {"submission.yaml": SUBMISSION, "data1.yaml": HEPDATA_YAML}
+    options, inner = HEPDATA_OPTIONS | {"table": "Table 1"}, "submission.yaml"
+    if name == "r.xlsx":
+        files, options, inner = workbook(), {}, "xl/workbook.xml"
+    if within := choices.draw(st.booleans()):
+        files[inner] = splice(files[inner], choices.draw).encode("ascii", "ignore").decode()
+    content = record(files, "tar.gz" if "tar" in name else "zip")
+    if not within:
+        at, length = choices.draw(st.integers(0, len(content))), choices.draw(st.integers(0, 3))
+        content = content[:at] + choices.draw(st.binary(max_size=3)) + content[at + length :]
+    data = attempt(folder / name, content, lambda path: rf.read_data(path, **options))
+    assert data is None or data.values.tolist() == [11, 19, 31.5]
+
+
+@pytest.mark.slow
+@seeded
+@given(st.data())
+def test_a_damaged_formula_is_what_python_makes_of_it_or_refused(fitted, choices):
+    text = "2.5 * f^2 / (3 + t) - exp(-t) * f"
+    start = choices.draw(st.integers(0, len(text)))
+    piece = choices.draw(
+        st.lists(st.sampled_from([*TOKENS, *"()^ft", "exp", "f(", "()"]), max_size=2)
+    )
+    text = text[:start] + "".join(piece) + text[start + choices.draw(st.integers(0, 4)) :]
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            found = fitted.predict(t=0.7, function=text).members
+        except rf.ReplicafitError:
+            return
+        names = {"f": fitted.predict(t=0.7).members, "t": np.float64(0.7), "exp": np.exp}
+        code = " ".join(text.replace("^", "**").split())
+        np.testing.assert_allclose(found, eval(code, names), rtol=1e-9)

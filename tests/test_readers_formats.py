@@ -5,9 +5,21 @@ import itertools
 import numpy as np
 import pytest
 import replicafit as rf
-from reader_samples import HEPDATA_CSV, HEPDATA_OPTIONS, HEPDATA_YAML, XFITTER
+from reader_samples import (
+    HEPDATA_CSV,
+    HEPDATA_JSON,
+    HEPDATA_OPTIONS,
+    HEPDATA_YAML,
+    SUBMISSION,
+    XFITTER,
+    XFITTER_BINS,
+    XFITTER_CORRELATIONS,
+    record,
+)
+from replicafit.readers import documents
+from replicafit.runcard import DataRequest
 
-TABLES = {"t.yaml": HEPDATA_YAML, "t.csv": HEPDATA_CSV}
+TABLES = {"t.yaml": HEPDATA_YAML, "t.csv": HEPDATA_CSV, "t.json": HEPDATA_JSON}
 EDGES = ["low: 1, high: 4", "low: 4, high: 9", "low: 9, high: 16", "low: 16, high: 25"]
 CORRELATION = np.array([[1, 0, 0.5, 0.1], [0, 1, 0, 0], [0.5, 0, 1, -0.2], [0.1, 0, -0.2, 1]])
 STAT = np.array([1, 7, 3, 4])
@@ -28,6 +40,7 @@ def save(tmp_path):
     ("name", "text"),
     [
         *TABLES.items(),
+        ("t.csv", HEPDATA_CSV.replace("10%,-10%,3,-1,-0.5,0.5", "+10%,-+10%,3,-1,-0.5,--0.5")),
         ("t.csv", HEPDATA_CSV.replace(",", ";").replace(".", ",")),
         ("t.csv", HEPDATA_CSV.replace(",", "\t").replace("X\t\t\t", "X,,,")),
     ],
@@ -39,6 +52,7 @@ def test_a_hepdata_table(save, name, text):
     np.testing.assert_allclose(data.uncorrelated, [1, 3, 4])
     np.testing.assert_allclose(data.shifts().T, [[2, 1, 0.5], [-0.5, 0.25, 0]])
     assert (data.name, data.experiments) == ("SIG", ("t",))
+    assert dict(data.units) == {"SIG": "PB", "Q2": "GEV**2"}
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -76,7 +90,7 @@ def test_labels_are_shared_only_within_an_experiment(save):
     ("name", "old", "new", "message"),
     [
         ("t.yaml", "value: 30\n    errors", "value: 30\n    error", "line 25: 'error' is none"),
-        ("t.yaml", "value: 30", "value: <30", "line 25: '<30' is not"),
+        ("t.yaml", "value: 30", "value: 3O", "line 25: '3O' is not"),
         ("t.yaml", "value: 30", "value: 30\n    value: 3", "line 25: .* repeats a key"),
         ("t.yaml", "symerror: 4", "symerror: 4,5", "line 27: '5' is none"),
         ("t.yaml", "    - {label: sys, symerror: 0}\n", "", "line 25: .*unclear which"),
@@ -116,6 +130,7 @@ WITH_MATRIX = HEPDATA_OPTIONS | {"errors": {"stat": "matrix", "sys*": "ignore"}}
     [
         (EDGES, ALL_PAIRS),
         (EDGES, TRIANGLE),
+        (EDGES, ALL_PAIRS + TRIANGLE),
         ([f"value: {n}" for n in (2.5, 6.5, 12.5, 20.5)], ALL_PAIRS),
         ([f"value: {n}" for n in (1, 2, 3, 4)], ALL_PAIRS),
         ([f"value: {n}" for n in (0, None, 1, 2)], TRIANGLE),
@@ -149,7 +164,6 @@ def test_a_matrix_table_as_csv(save):
     ("matrix", "keys", "pairs", "message"),
     [
         (CORRELATION, EDGES, TRIANGLE[:-2] + TRIANGLE[-1:], "no entry for the points at"),
-        (CORRELATION, EDGES, TRIANGLE + TRIANGLE[:1], "has an entry already"),
         (CORRELATION, [f"value: {n}" for n in (5, 6, 7, 8)], ALL_PAIRS, "bins are neither"),
         (np.triu(CORRELATION), EDGES, ALL_PAIRS, "not symmetric"),
         (2 * CORRELATION, EDGES, ALL_PAIRS, "1 or 100 on its diagonal"),
@@ -194,7 +208,7 @@ def test_the_user_is_told_of_a_header_that_disagrees_with_the_rows(save):
     short += "ColumnName='x','f','stat','a' /\n1 0.5 1 {}\n"
     with pytest.warns(rf.ReplicafitWarning, match="'a' is read in per cent"):
         assert rf.read_data(save("t.dat", short.format(4))).shifts().item() == pytest.approx(0.02)
-    with pytest.raises(rf.FormatError, match="whether 'a' is in per cent"):
+    with pytest.raises(rf.FormatError, match=r"whether 'a' and .*percent=True"):
         rf.read_data(save("t.dat", short.format(0.4)))
 
 
@@ -202,7 +216,7 @@ def test_the_user_is_told_of_a_header_that_disagrees_with_the_rows(save):
     ("old", "new", "message"),
     [
         ("NData = 3", "NData = 4", "may be cut off"),
-        ("7*'Error'", "6*'Error'", "ColumnType in &Data has 11 entries"),
+        ("7*'Error'", "6*'Error'", "ColumnType has 11 entries"),
         ("'Dummy'", "'Text'", "'Text' is none of"),
         ("'tilt-'", "'twist-'", "the pair tilt"),
         ("'total'", "'lumi'", "'lumi' is repeated"),
@@ -224,3 +238,124 @@ def test_an_xfitter_file_beside_a_table(save):
     data = rf.read_data(*files, inputs=["x", "Q2"], name="F2")
     assert (data.name, [*data.coefficients]) == ("F2", ["F2"])
     np.testing.assert_allclose(data.covariance()[2, :2], [0.0006, 0.0012])
+
+
+@pytest.mark.parametrize("cell", ["'---'", "''", "'<0.5'", "not seen"])
+def test_a_value_that_is_no_measurement_is_left_out(save, cell):
+    with pytest.warns(rf.ReplicafitWarning, match="line 25: left out 1 of 3"):
+        file = save("t.yaml", HEPDATA_YAML.replace("value: 30", f"value: {cell}"))
+        assert rf.read_data(file, **HEPDATA_OPTIONS).values.tolist() == [11, 19]
+
+
+@pytest.mark.parametrize(
+    "last", ["low: 16, high: .inf", "value: '> 16'", "low: 16, high: '>16'", "value: 16-inf"]
+)
+def test_an_open_bin_is_an_integral_or_is_left_out(save, last):
+    file = save("t.yaml", HEPDATA_YAML.replace(EDGES[-1], last))
+    bins = rf.read_data(file, **HEPDATA_OPTIONS | {"bins": "total"}).bins["Q2"]
+    assert (bins.low[-1], bins.high[-1]) == (16, np.inf)
+    for rule in ("average", "midpoint"):
+        with pytest.warns(rf.ReplicafitWarning, match="1 of 3 points with an open bin"):
+            assert len(rf.read_data(file, **HEPDATA_OPTIONS | {"bins": rule})) == 2
+
+
+def test_a_repeated_entry_must_agree(save):
+    text = matrix_table(CORRELATION, EDGES, [*ALL_PAIRS, (0, 2)]).replace("0.5}]}", "0.4}]}")
+    with pytest.raises(rf.FormatError, match="has another entry"):
+        rf.read_data(save("t.yaml", HEPDATA_YAML), correlation=save("m.yaml", text), **WITH_MATRIX)
+
+
+@pytest.mark.parametrize("keys", [EDGES, [f"value: {n}" for n in (1, 2, 3, 4)]])
+def test_a_matrix_that_covers_some_of_the_bins(save, keys):
+    covariance, pairs = CORRELATION * np.outer(STAT, STAT), [p for p in ALL_PAIRS if 3 not in p]
+    expected = covariance * [[1, 1, 1, 0], [1, 1, 1, 0], [1, 1, 1, 0], [0, 0, 0, 1]]
+    table = save("t.csv", "Q_low,Q_high,f,stat\n1,4,9,1\n4,9,8,7\n9,16,7,3\n16,25,6,4\n")
+    for option, matrix in (("covariance", covariance), ("correlation", CORRELATION)):
+        given = {option: save("m.yaml", matrix_table(matrix, keys, pairs))}
+        with pytest.warns(rf.ReplicafitWarning, match="covers 3 of the 4 points"):
+            data = rf.read_data(table, errors={"stat": "matrix"}, **given)
+        np.testing.assert_allclose(data.covariance(), expected)
+    normalised = "Q_low,Q_high,f\n1,4,0.1\n4,9,0.08\n9,16,0.03\n16,25,0.01\n"
+    given = save("m.yaml", matrix_table(covariance, keys, pairs))
+    with pytest.warns(rf.ReplicafitWarning, match="line 5: left out 1 of 4 .* normalised"):
+        data = rf.read_data(save("n.csv", normalised), covariance=given)
+    np.testing.assert_allclose(data.covariance(), covariance[:3, :3])
+
+
+@pytest.mark.parametrize("form", ["zip", "tar.gz", "folder", "submission.yaml"])
+def test_a_whole_record(save, tmp_path, form):
+    matrix = matrix_table(CORRELATION, EDGES, ALL_PAIRS)
+    files = {"submission.yaml": SUBMISSION, "data1.yaml": HEPDATA_YAML, "data2.yaml": matrix}
+    if form in ("zip", "tar.gz"):
+        path = tmp_path / f"r.{form}"
+        path.write_bytes(record({f"ins1/{name}": text for name, text in files.items()}, form))
+    else:
+        path, *_ = [save(f"r/{name}", text) for name, text in files.items()]
+        path = path.parent if form == "folder" else path
+    options = WITH_MATRIX | {"table": "table1", "correlation": "Table 2"}
+    request = DataRequest(files=[{"file": path} | options])
+    for data in (rf.read_data(path, **options), request.load("elsewhere")):
+        np.testing.assert_allclose(
+            data.covariance(), (CORRELATION * np.outer(STAT, STAT))[MEASURED]
+        )
+    with pytest.raises(rf.ArgumentError, match="'Table 1', 'Table 2'"):
+        rf.read_data(path)
+
+
+@pytest.mark.parametrize("form", ["zip", "tar.gz"])
+def test_a_record_is_never_unpacked_and_has_a_limit(save, tmp_path, form, monkeypatch):
+    monkeypatch.chdir(save("in/empty", "").parent)
+    outside, path = save("data1.yaml", HEPDATA_YAML), tmp_path / "in" / f"r.{form}"
+    path.write_bytes(record({"../Table1.csv": HEPDATA_CSV}, form))
+    assert len(rf.read_data(path, **HEPDATA_OPTIONS)) == 3
+    assert {file.name for file in tmp_path.rglob("*")} == {"in", "empty", outside.name, path.name}
+    path.write_bytes(record({"submission.yaml": SUBMISSION.replace("data1", "../data1")}, form))
+    with pytest.raises(rf.FormatError, match="lacks the file"):
+        rf.read_data(path, table="Table 1")
+    monkeypatch.setattr(documents, "UNPACKED_LIMIT", 10**6)
+    path.write_bytes(record({"Table1.csv": " " * (10**6 + 1)}, form))
+    with pytest.raises(rf.FormatError, match="more than the limit, 1 MB"):
+        rf.read_data(path)
+
+
+def test_xfitter_errors_and_cells(save):
+    text = XFITTER_BINS.replace("'stat','uncor'", "'uncor+','uncor-'").replace(" 1 5\n", " -1 5\n")
+    data = rf.read_data(save("t.dat", text))
+    np.testing.assert_allclose([data.values, data.uncorrelated**2], [[50, 40, 30], [5, 10, 17]])
+    with pytest.warns(rf.ReplicafitWarning, match="line 4: cells past the 6 columns"):
+        longer = rf.read_data(save("t.dat", text.replace("1 4\n", "1 4 9 text\n")))
+    assert longer.fingerprint == data.fingerprint
+    short = save("t.dat", XFITTER_BINS.replace("3*F", "F"))
+    for percent, shift in ((True, 2.5), (False, 5)):
+        assert rf.read_data(short, percent=percent).shifts()[0, 0] == shift
+
+
+def test_letter_case_tells_xfitter_sources_apart(save):
+    other = XFITTER_BINS.replace("Lumi", "lumi").replace("50", "60")
+    files = save("a.dat", XFITTER_BINS), save("b.dat", other)
+    assert not rf.read_data(*files).covariance()[:3, 3:].any()
+    both = save("c.dat", XFITTER_BINS.replace("'uncor'", "'lumi'"))
+    assert rf.read_data(both, errors={"lumi": "ignore"}).sources == ("norm_Lumi",)
+
+
+def test_xfitter_correlation_files(save):
+    table, lumi = save("t.dat", XFITTER_BINS), np.outer([5, 4, 3], [5, 4, 3])
+    stat = np.array([[4, 3, 0], [3, 9, -3], [0, -3, 16]])
+    head = XFITTER_CORRELATIONS.partition("&End")[0]
+    grid = "MatrixFormatIsTable=true &End\n0 0 0 1 2\n0 0 1 2 4\n"
+    grid += "0 1 1 .5 0\n1 2 .5 1 -.25\n2 4 0 -.25 1\n"
+    for text in (XFITTER_CORRELATIONS, head + grid):
+        data = rf.read_data(table, correlation=save("t.corr", text))
+        np.testing.assert_allclose(data.covariance(), stat + np.eye(3) + lumi)
+    second = head.replace("Statistical correlations", "Systematic covariance matrix") + grid
+    data = rf.read_data(table, correlation=table.with_suffix(".corr"), covariance=save("v", second))
+    own = np.array([[1, 0.5, 0], [0.5, 1, -0.25], [0, -0.25, 1]])
+    np.testing.assert_allclose(data.covariance(), stat + own + lumi)
+    for old, new, message in (
+        ("Statistical correlations", "Full correlation matrix", "'Lumi': ROLE"),
+        ("Name2='a'", "Name2='b'", "two different data sets"),
+        ("2 4  1 2", "2 5  1 2", "no point at 2 to 5"),
+        ("NCorr=2", "NCorr=3", "holds 2 rows"),
+    ):
+        with pytest.raises(rf.ReplicafitError, match=message):
+            rf.read_data(table, correlation=save("t.corr", XFITTER_CORRELATIONS.replace(old, new)))

@@ -100,8 +100,8 @@ REFUSED = {
     "are: 'sigma_y'": "x,y,sigma_y,stat\n1,2,3,4\n",
     "are: 'R'": "x,Q2,F2,R,stat\n1,2,3,4,5\n",
     "are: 'FL'": "x,Q2,F2,FL,stat\n1,2,3,4,5\n",
-    "are: 'id'": "id,x,f,stat\n1,2,3,4\n",
-    "are: ''": ",x,f,stat\n1,2,3,4\n",
+    "are: 'run'": "run,x,f,stat\n1,2,3,4\n",
+    "are: ''": ",x,f,stat\n1.5,2,3,4\n",
     "f has no errors": "x,f\n1,2\n",
     "no input stands before": "f,stat\n1,2\n",
     "the pair sys_a_plus and sys_a_minus": "x,f,stat,sys_a_plus\n1,2,3,4\n",
@@ -127,7 +127,7 @@ def test_a_third_input_of_f2_is_not_taken_in_silence():
 def test_options_say_what_other_columns_are():
     header = "Bjorken,scale,sigma,error,uncorr_mc,sys_beam,norm_lumi,note\n"
     file = save(header + "".join(f"{row},some text\n" for row in ROWS))
-    with pytest.raises(rf.FormatError, match=r"errors=\{'error': ROLE, 'note': ROLE\}"):
+    with pytest.raises(rf.FormatError, match=r"errors=\{'error': ROLE\}"):
         rf.read_data(file)
     options = {"inputs": {"x": "Bjorken", "Q2": "scale"}, "name": "F2", "ignore": ["note"]}
     assert_clean(rf.read_data(file, errors={"error": "uncorrelated"}, **options))

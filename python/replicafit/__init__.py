@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from replicafit import lhapdf
 from replicafit._core import __version__
-from replicafit.data import Asymmetric, Dataset, combine
+from replicafit.data import Asymmetric, Dataset, Relative, combine
 from replicafit.ensemble import Ensemble
 from replicafit.ensemble.loading import load, published
 from replicafit.ensemble.pooling import pool
@@ -92,6 +92,7 @@ __all__ = [
     "Model",
     "Parameter",
     "Prediction",
+    "Relative",
     "ReplicafitError",
     "ReplicafitWarning",
     "Runcard",

@@ -22,6 +22,8 @@ class DataSpec(MeasurementSpec):
     experiments: tuple[str, ...]
     sources: tuple[str, ...]
     dense_blocks: int = Field(ge=0)
+    units: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)
 
 
 def encode_data(data: Dataset) -> tuple[DataSpec, dict[str, Array]]:
@@ -42,6 +44,8 @@ def encode_data(data: Dataset) -> tuple[DataSpec, dict[str, Array]]:
         experiments=data.experiments,
         sources=data.sources,
         dense_blocks=len(data.contents.dense),
+        units=data.contents.units,
+        labels=data.contents.labels,
     )
     return spec, arrays
 
@@ -70,6 +74,8 @@ def decode_data(spec: DataSpec, arrays: Mapping[str, Array]) -> Dataset:
         sources=spec.sources,
         sizes=expect(arrays, "data_sources", "<f8", points, len(spec.sources)),
         dense=tuple(dense),
+        units=spec.units,
+        labels=spec.labels,
     )
     contents.check()
     return Dataset.from_contents(contents)

@@ -8,6 +8,8 @@ import typer
 
 from replicafit import __version__
 from replicafit.cli import ensembles, export, fit, reduce, validate
+from replicafit.cli.options import run
+from replicafit.cli.spelling import for_terminal
 from replicafit.support.errors import ReplicafitError
 
 app = typer.Typer(
@@ -36,16 +38,22 @@ for command in (
 
 @app.callback(invoke_without_command=True)
 def _overview(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """From measurements with correlated errors to a function with a faithful uncertainty."""
+    run.command = context.invoked_subcommand
     if version:
         print(__version__)
 
 
 def main() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    def spelled(message: object) -> str:
+        return for_terminal(str(message), run.command)
+
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {spelled(message)}\n"
     try:
-        app()
+        with run.claims:
+            app()
     except (ReplicafitError, OSError, MemoryError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {spelled(error)}")

@@ -1,5 +1,7 @@
 """`replicafit info`, `predict`, `merge` and `extend`."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,11 +10,11 @@ import typer
 
 import replicafit as rf
 from replicafit.cli.options import Output, Scheduler, Source, Threads, check_output, connect
-from replicafit.members.prediction import SHOWN_POINTS
+from replicafit.data.columns import HIGH, LOW
+from replicafit.members.prediction import SHOWN_POINTS, Prediction
 from replicafit.support.arguments import parse_replicas
 from replicafit.support.errors import ArgumentError
-from replicafit.support.files import write_text
-from replicafit.support.typing import Floats
+from replicafit.support.files import ARCHIVE, PREDICTIONS, write_text
 
 
 def info(source: Source) -> None:
@@ -20,42 +22,81 @@ def info(source: Source) -> None:
     print(rf.load(source))
 
 
-def _parse_inputs(assignments: list[str]) -> dict[str, Floats]:
+def _parse_values(text: str, total: bool) -> Any:
+    items = text.split(",")
+    if re.match(r"\d{4}-\d\d-\d\d", text):
+        return np.array(items, dtype="datetime64")
+    if ":" not in text:
+        return np.array(items, dtype=float)
+    edges = [np.array(item.split(":"), dtype=float) for item in items]
+    if min(map(len, edges)) < 2:
+        raise ValueError
+    return rf.Bins(np.hstack([e[:-1] for e in edges]), np.hstack([e[1:] for e in edges]), total)
+
+
+def _parse_inputs(assignments: list[str], total: bool) -> dict[str, Any]:
     inputs = {}
     for assignment in assignments:
         name, _, values = assignment.rpartition("=")
         try:
             if not name or name in inputs:
                 raise ValueError
-            inputs[name] = np.array(values.split(","), dtype=float)
+            inputs[name] = _parse_values(values, total)
+        except rf.DataError as error:
+            raise ArgumentError(f"{assignment}: {error}".replace("total=True", "--total")) from None
         except ValueError:
             raise ArgumentError(
-                f"give each input once, as in x=0.1 or Q2=10,100: not {assignment!r}"
+                "give each input once, as in x=0.1 or Q2=10,100, or for bins pT=10:20:50: "
+                f"not {assignment!r}"
             ) from None
     return inputs
 
 
+def _with_edges(prediction: Prediction, given: dict[str, Any]) -> Prediction:
+    """A bin's centre alone would pass for a point."""
+    inputs = {}
+    for name, values in prediction.inputs.items():
+        if isinstance(bins := given[name], rf.Bins):
+            inputs[name + LOW] = np.broadcast_to(bins.low, prediction.shape)
+            inputs[name + HIGH] = np.broadcast_to(bins.high, prediction.shape)
+        else:
+            inputs[name] = values
+    return replace(prediction, inputs=inputs)
+
+
 def predict(
     source: Source,
-    inputs: Annotated[list[str] | None, typer.Argument(help="Such as x=0.1 Q2=10,100")] = None,
-    points: Annotated[
-        Path | None, typer.Option(help="A CSV file with a column for each input.")
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(help="Such as x=0.1 Q2=10,100. Colons part the edges of bins: pT=10:20:50"),
     ] = None,
-    function: Annotated[str | None, typer.Option(help="Which one, if there are several.")] = None,
+    points: Annotated[
+        Path | None, typer.Option(help="A table with a column, or two edges, for each input.")
+    ] = None,
+    function: Annotated[
+        str | None, typer.Option(help="Which one, if there are several; or a formula.")
+    ] = None,
+    total: Annotated[
+        bool, typer.Option("--total", help="Integrate over bins, in place of averaging.")
+    ] = False,
     members: Annotated[bool, typer.Option(help="Add a column for each member.")] = False,
+    encoding: Annotated[str, typer.Option(help="Of the table of points.")] = "utf-8",
     threads: Threads = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write a CSV file.")] = None,
 ) -> None:
-    """Give the function and its error at some points."""
+    """Give the function and its error at some points, or over bins."""
     ensemble = rf.load(source)
-    given: dict[str, Any] = _parse_inputs(inputs or [])
+    given: dict[str, Any] = _parse_inputs(inputs or [], total)
     if output:
-        check_output(output, source, *([points] if points else []))
+        check_output(output, source, *([points] if points else []), kind=PREDICTIONS)
     if points:
         from replicafit.readers import read_points
 
-        given |= read_points(points, [name for name in ensemble.inputs if name not in given])
-    prediction = ensemble.predict(given, function=function, threads=threads)
+        rest = [name for name in ensemble.inputs if name not in given]
+        given |= read_points(points, rest, total=total, encoding=encoding)
+    if total and not any(isinstance(entry, rf.Bins) for entry in given.values()):
+        raise ArgumentError("--total needs bins, as in pT=10:20")
+    prediction = _with_edges(ensemble.predict(given, function=function, threads=threads), given)
     if not (output or points or members or prediction.central.size > SHOWN_POINTS):
         print(prediction)
     elif output:
@@ -68,7 +109,7 @@ def merge(
     shards: Annotated[list[str], typer.Argument(help="Archives of one fit.")], output: Output
 ) -> None:
     """Join fits that differ only in their range of replicas."""
-    check_output(output, *shards)
+    check_output(output, *shards, kind=ARCHIVE)
     merged = rf.merge(*map(rf.load, shards))
     merged.save(output)
     print(merged, f"Saved to {output}", sep="\n\n")
@@ -83,7 +124,7 @@ def extend(
     scheduler: Scheduler = None,
 ) -> None:
     """Add replicas to an ensemble, with its own data and settings."""
-    check_output(output, source)
+    check_output(output, source, kind=ARCHIVE)
     with connect(scheduler) as client:
         ensemble = rf.extend(
             rf.load(source),

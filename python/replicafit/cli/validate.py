@@ -8,9 +8,13 @@ import typer
 import replicafit as rf
 from replicafit.cli.fit import MethodName, runcard
 from replicafit.cli.options import Files, Output, Scheduler, Source, Threads, check_output, connect
+from replicafit.cli.reading import with_reading_options
+from replicafit.support.files import REPORT
 
 
+@with_reading_options
 def closure(
+    reading: dict[str, Any],
     files: Files = None,
     truth: Annotated[
         str | None, typer.Option(help="An ensemble. By default, a fit to the data.")
@@ -25,7 +29,7 @@ def closure(
     scheduler: Scheduler = None,
 ) -> None:
     """Test the errors on pseudo-data with a known truth. If they fail, the exit status is 3."""
-    card, folder = runcard(files or [], method, seed=seed)
+    card, folder = runcard(files or [], reading, method, seed=seed)
     data, assumed = card.data.load(folder), card.assumptions()
     if truth is None:
         default: dict[str, Any] = {**assumed, "method": None}
@@ -50,6 +54,6 @@ def closure(
 
 def report(source: Source, output: Output) -> None:
     """Write one self-contained HTML page on an ensemble."""
-    check_output(output, source)
+    check_output(output, source, kind=REPORT)
     rf.write_report(rf.load(source), output, Path(source).name)
     print(f"Saved to {output}")

@@ -1,123 +1,98 @@
-"""From the arrays that a user passes to a data set's contents."""
+"""From plain arrays to a data set's contents."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import TypeAlias
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from replicafit.data.asymmetric import (
     UNSIGNED,
-    Asymmetric,
     AsymmetricRule,
     check_rule,
     look_like_sizes,
     symmetrise,
 )
-from replicafit.data.contents import (
-    ADDITIVE,
-    MULTIPLICATIVE,
-    Contents,
-    DenseBlock,
-    check_names,
-    check_size,
-)
-from replicafit.measurement.measurement import Inputs, Measurement, Measures
-from replicafit.support.arrays import numbers
+from replicafit.data.contents import ADDITIVE, MULTIPLICATIVE, Contents, DenseBlock
+from replicafit.data.given import Arrays, Size, error_label, texts
+from replicafit.measurement import Measurement
 from replicafit.support.errors import DataError, ReplicafitWarning
 from replicafit.support.typing import Floats
 
-Error: TypeAlias = ArrayLike | Asymmetric
 SOURCES_AT_ONCE = 16
 
 
-def assemble(
-    inputs: Inputs,
-    values: ArrayLike,
-    uncorrelated: Error | Mapping[str, Error] | None,
-    correlated: Mapping[str, Error],
-    normalisation: Mapping[str, Error],
-    covariance: ArrayLike | None,
-    experiment: ArrayLike,
-    name: str,
-    measures: Measures,
-    constants: Mapping[str, ArrayLike],
-    power: ArrayLike | None,
-    rule: AsymmetricRule,
-) -> Contents:
+def declared_power(errors: Collection[Size], values: Floats) -> float:
+    """1 for uncorrelated errors that are each declared as one steady percentage, or else NaN."""
+    if not (errors and all(error.relative for error in errors) and (seen := values != 0).sum() > 1):
+        return np.nan
+    shares = np.abs([side[seen] / values[seen] for error in errors for side in error.sides])
+    return 1.0 if np.allclose(shares, shares[:, :1], rtol=1e-9, atol=0) else np.nan
+
+
+def _check_not_a_fraction(error: Size, values: Floats, label: str) -> None:
+    """An error that scales with the values is not the same number for all of them."""
+    first, sizes = error.sides[0][0], error.sides[0]
+    if error.relative or not (0 < first < 1 and sizes[-1] == first and (sizes == first).all()):
+        return
+    least, most = np.abs(values).min(), np.abs(values).max()
+    if least > 0 and (most > 1.3 * least or least > 100):
+        warnings.warn(
+            f"{label} is taken for an absolute {first:g}, which is {100 * first / most:.2g}% of "
+            f"the largest value. For {100 * first:g}%, write '{100 * first:g}%'.",
+            ReplicafitWarning,
+            stacklevel=4,
+        )
+
+
+def assemble(arrays: Arrays, labels: Any, rule: AsymmetricRule) -> Contents:
     check_rule(rule)
-    where = f"experiment {experiment!r}: " if isinstance(experiment, str) else ""
-    for label, mapping in (
-        ("inputs", inputs),
-        ("correlated", correlated),
-        ("normalisation", normalisation),
-        ("coefficients", measures if isinstance(measures, Mapping) else {}),
-        ("constants", constants),
-    ):
-        if not isinstance(mapping, Mapping) or not all(isinstance(key, str) for key in mapping):
-            raise DataError(f"{where}{label} must be a dictionary of names and arrays")
-    centre = numbers(values, f"{where}the values")
-    if centre.ndim != 1:
-        raise DataError(f"{where}the values must be one list of numbers, not {centre.shape}")
-    points = len(centre)
-    check_size(points, len(correlated) + len(normalisation), 0 if covariance is None else points)
-
-    def column(given: ArrayLike, label: str) -> Floats:
-        array = numbers(given, where + label)
-        if array.shape not in ((), (points,)):
-            size = f"length {len(array)}" if array.ndim == 1 else f"shape {array.shape}"
-            raise DataError(f"{where}{label} has {size}, but there are {points} values")
-        return np.full(points, array) if array.ndim == 0 else array
-
-    labels = np.array(experiment, dtype=str)
-    check_names(np.unique(labels).tolist())
-    if labels.shape not in ((), (points,)):
-        raise DataError(f"there are {labels.size} experiment names for {points} values")
-    sources = {ADDITIVE + key: error for key, error in correlated.items()}
-    sources |= {MULTIPLICATIVE + key: error for key, error in normalisation.items()}
-    try:
-        measurement = Measurement.of(inputs, measures, (points,), constants)
-    except DataError as problem:
-        raise DataError(f"{where}{problem}") from None
+    centre, points = arrays.values, len(arrays.values)
+    uncorrelated = arrays.errors["uncorrelated"]
+    sources = {ADDITIVE + key: error for key, error in arrays.errors["correlated"].items()}
+    sources |= {MULTIPLICATIVE + key: e for key, e in arrays.errors["normalisation"].items()}
+    measurement = Measurement.of(arrays.inputs, arrays.measures, (points,), arrays.constants)
     if not measurement.inputs:
-        raise DataError(f"{where}a data set needs an input, as in {{'x': x}}")
+        raise DataError("a data set needs an input, as in {'x': x}")
+    matrix, power = arrays.covariance, arrays.power
     contents = Contents(
-        name=str(name),
+        name=arrays.name,
         measurement=measurement,
         values=centre,
-        experiment=np.full(points, labels),
+        experiment=arrays.experiment,
         uncorrelated=np.zeros(points),
-        power=column(np.nan if power is None else power, "error_power"),
+        power=np.empty(points) if power is None else power,
         sources=tuple(sources),
         sizes=np.zeros((points, len(sources))),
-        dense=(),
+        dense=() if matrix is None else (DenseBlock(np.arange(points), matrix),),
+        units=arrays.units,
+        labels=texts(labels, "labels"),
     )
     contents.check_finite("the value", centre)
+    if power is None:
+        contents.power[:] = declared_power(uncorrelated.values(), centre)
+    for key, error in arrays.errors["normalisation"].items():
+        _check_not_a_fraction(error, centre, error_label("normalisation", key))
 
-    def width(error: Error, label: str, correlated: bool = True) -> Floats:
-        sides = [column(e, label) for e in (error if isinstance(error, Asymmetric) else [error])]
-        for side in sides:
+    def width(error: Size, label: str, correlated: bool = True) -> Floats:
+        for side in error.sides:
             contents.check_finite(label, side)
-        if len(sides) == 1:
-            return sides[0]
-        if look_like_sizes(*sides):
+        if len(error.sides) == 1:
+            return error.sides[0]
+        if look_like_sizes(*error.sides):
             # Both shifts of a correlated source can really go one way.
-            problem = f"{where}the two sides of {label} {UNSIGNED}"
+            problem = f"the two sides of {label} {UNSIGNED}"
             if not correlated:
                 raise DataError(problem)
             warnings.warn(problem, ReplicafitWarning, stacklevel=4)
-        move, symmetric = symmetrise(sides[0], sides[1], rule)
+        move, symmetric = symmetrise(error.sides[0], error.sides[1], rule)
         centre[:] += move
         return symmetric
 
-    if not isinstance(uncorrelated, Mapping):
-        uncorrelated = {} if uncorrelated is None else {"": uncorrelated}
     for key, error in uncorrelated.items():
-        label = f"the uncorrelated error {key}".strip()
+        label = error_label("uncorrelated", key)
         size = width(error, label, correlated=False)
-        if not isinstance(error, Asymmetric):
+        if len(error.sides) == 1:
             contents.refuse(size < 0, f"{label} is negative")
         np.hypot(contents.uncorrelated, size, out=contents.uncorrelated)
     # Column by column, each write would touch another cache line.
@@ -125,18 +100,11 @@ def assemble(
         group = contents.sources[first : first + SOURCES_AT_ONCE]
         widths = np.array([width(sources[source], f"the error {source}") for source in group])
         contents.sizes[:, first : first + len(group)] = widths.T
-    scaling = contents.multiplicative
-    contents.refuse(
-        (centre == 0) & contents.sizes[:, scaling].any(1),
-        "a normalisation error is a fraction of the value, and the value is zero",
-    )
-    if scaling.any():
+    if (scaling := contents.multiplicative).any():
+        contents.refuse(
+            (centre == 0) & contents.sizes[:, scaling].any(1),
+            "a normalisation error is a fraction of the value, and the value is zero",
+        )
         divisors = np.where(centre == 0, 1.0, centre)[:, None]
         np.divide(contents.sizes, divisors, contents.sizes, where=scaling)
-
-    if covariance is None:
-        return contents
-    matrix = numbers(covariance, f"{where}the covariance")
-    if matrix.shape != (points, points):
-        raise DataError(f"{where}the covariance has shape {matrix.shape}, for {points} values")
-    return replace(contents, dense=(DenseBlock(np.arange(points), matrix),))
+    return contents

@@ -1,9 +1,8 @@
 """Turning an asymmetric error into a Gaussian one."""
 
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats
@@ -18,8 +17,8 @@ UNSIGNED = (
 class Asymmetric(NamedTuple):
     """The signed shifts of the value when a source goes one sigma up, and one sigma down."""
 
-    plus: ArrayLike
-    minus: ArrayLike
+    plus: Any
+    minus: Any
 
 
 def check_rule(rule: str) -> None:

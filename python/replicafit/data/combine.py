@@ -6,7 +6,9 @@ import numpy as np
 
 from replicafit.data.contents import Contents, DenseBlock, check_size
 from replicafit.data.dataset import Dataset
+from replicafit.data.uncertain import check_independent
 from replicafit.measurement import Measurement
+from replicafit.support import units
 from replicafit.support.errors import DataError
 
 
@@ -41,6 +43,7 @@ def combine(*parts: Dataset) -> Dataset:
     starts = [0, *accumulate(len(part) for part in parts)]
     check_size(starts[-1], len(columns))
     _check_one_problem(parts)
+    check_independent([part.uncertain for part in parts])
     sizes, dense = np.zeros((starts[-1], len(columns))), []
     seen: dict[bytes, Dataset] = {}
     for start, part in zip(starts, parts, strict=False):
@@ -65,6 +68,8 @@ def combine(*parts: Dataset) -> Dataset:
         sources=tuple(columns),
         sizes=sizes,
         dense=tuple(dense),
+        units=units.merged(*(part.units for part in parts)),
+        labels={name: text for part in parts[::-1] for name, text in part.labels.items()},
     )
     contents.measurement.check()
     return Dataset.from_contents(contents)

@@ -1,15 +1,16 @@
 """What a data set holds, and the conditions that it must meet."""
 
+import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from replicafit import _core
 from replicafit.measurement import Measurement
-from replicafit.support.errors import DataError
+from replicafit.support.errors import DataError, ReplicafitWarning
 from replicafit.support.typing import Array, Flags, Floats, Integers
 
 POINT_LIMIT = 2_000_000
@@ -23,6 +24,8 @@ ROWS_AT_ONCE = 64
 # Tables round their errors, so an overall normalisation is constant only this far.
 ROUNDING = 0.05
 ADDITIVE, MULTIPLICATIVE = "sys_", "norm_"
+Missing: TypeAlias = Literal["refuse", "drop"]
+MISSING_HINT = "To leave out such points, give missing='drop'."
 
 
 class DenseBlock(NamedTuple):
@@ -45,6 +48,16 @@ def check_size(points: int, sources: int, dense: int = 0) -> None:
             raise DataError(f"there are {count} {what}, and the limit is {limit}")
 
 
+def report_left_out(kept: Flags, reason: str, place: Callable[[int], str]) -> None:
+    first = place(int(np.argmin(kept)))
+    if not kept.any():
+        raise DataError(f"{first}: no point is left without those with {reason}")
+    if not kept.all():
+        count = f"{np.count_nonzero(~kept)} of {len(kept)} points"
+        message = f"{first}: left out {count} with {reason}, of which this is the first"
+        warnings.warn(message, ReplicafitWarning, stacklevel=4)
+
+
 def check_names(experiments: Iterable[str]) -> None:
     """Each point holds its experiment's name."""
     if any(len(name) > NAME_LIMIT for name in experiments):
@@ -65,6 +78,10 @@ class Contents:
     sizes: Floats
     """(points, sources): absolute for an additive source, else a fraction of the value."""
     dense: tuple[DenseBlock, ...]
+    units: dict[str, str] = field(default_factory=dict)
+    """Of the inputs and of what is measured, by name, where the data came with them."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """What to write on an axis in place of a name."""
 
     def freeze(self) -> None:
         columns = (*self.measurement.arrays(), self.experiment, self.power)
@@ -118,7 +135,9 @@ class Contents:
             raise DataError(f"{self.place(int(np.argmax(bad)))}: {problem}")
 
     def check_finite(self, label: str, values: Floats) -> None:
-        self.refuse(np.isnan(values), f"{label} is NaN")
+        if values.size and -MAGNITUDE_LIMIT <= values.min() <= values.max() <= MAGNITUDE_LIMIT:
+            return
+        self.refuse(np.isnan(values), f"{label} is NaN or masked. {MISSING_HINT}")
         self.refuse(np.abs(values) > MAGNITUDE_LIMIT, f"{label} is infinite or beyond 1e100")
 
     def check(self) -> None:

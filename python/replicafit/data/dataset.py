@@ -13,11 +13,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit.data.assemble import Error, assemble
+from replicafit.data.assemble import assemble
 from replicafit.data.asymmetric import AsymmetricRule
-from replicafit.data.contents import Contents, DenseBlock
+from replicafit.data.contents import Contents, DenseBlock, Missing
 from replicafit.data.error_model import ErrorModel
+from replicafit.data.given import Error, gather, without_missing
 from replicafit.data.summary import summarise
+from replicafit.data.uncertain import uncertain_numbers
+from replicafit.data.write_csv import write_csv
 from replicafit.measurement import Bins, Kernel, Measurement
 from replicafit.measurement.measurement import Inputs
 from replicafit.support.arguments import ReplicaChoice, replica_numbers, whole_number
@@ -34,8 +37,9 @@ class Dataset(Displayed):
     """Measurements of one or more functions, with their errors. Immutable.
 
     Args:
-        inputs: The variables that the function depends on, by name: values, or `Bins`.
-        values: The measured values.
+        inputs: The variables that the function depends on, by name: values, or `Bins`. A
+            DataFrame will do.
+        values: The measured values. Numbers of `uncertainties` or gvar bring their covariance.
         uncorrelated: One error for each point, or several by name, which add in quadrature.
         correlated: For each additive source, the signed shift of each point at one sigma.
         normalisation: The same for sources that scale with the value.
@@ -49,14 +53,22 @@ class Dataset(Displayed):
             percentage, 0.5 for the root of a count, 0 for neither. By default a fit estimates it.
         coefficients: Where each value is a sum of several functions, the factor of each.
         asymmetric: The rule for errors that are given as `Asymmetric(plus, minus)`.
+        missing: "drop" leaves out the points with a masked or NaN entry, and says how many.
+        units: By the name of an input, or of what is measured. Quantities are converted to them,
+            and by default keep their own.
+        labels: What plots write in place of those names.
 
-    All errors are absolute.
+    An error is absolute, unless it is `Relative(0.02)` or `"2%"`. Of shape (2, points), it is the
+    sizes down and up, as in matplotlib. pandas objects are matched by their labels.
     """
+
+    uncertain: Any = None
+    """The values, if they were given as numbers that carry their correlations."""
 
     def __init__(
         self,
         inputs: Inputs,
-        values: ArrayLike,
+        values: ArrayLike | None = None,
         uncorrelated: Error | Mapping[str, Error] | None = None,
         correlated: Mapping[str, Error] | None = None,
         normalisation: Mapping[str, Error] | None = None,
@@ -69,28 +81,35 @@ class Dataset(Displayed):
         error_power: ArrayLike | None = None,
         coefficients: Mapping[str, ArrayLike] | None = None,
         asymmetric: AsymmetricRule = "dagostini",
+        missing: Missing = "refuse",
+        units: Mapping[str, str] | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> None:
         if measures is not None and coefficients is not None:
             raise DataError("give measures= or coefficients=, and not both")
-        if not isinstance(coefficients, Mapping | None):
-            raise DataError("coefficients must be a dictionary of names and arrays")
         if name is None:
             name = measures if isinstance(measures, str) else "f" if measures is None else "data"
-        summed = {str(name): 1.0} if coefficients is None else coefficients
-        contents = assemble(
-            inputs,
-            values,
-            uncorrelated,
-            {} if correlated is None else correlated,
-            {} if normalisation is None else normalisation,
-            covariance,
-            experiment,
-            name,
-            summed if measures is None else measures,
-            {} if constants is None else constants,
-            error_power,
-            asymmetric,
-        )
+        errors = {"correlated": correlated, "normalisation": normalisation}
+        try:
+            arrays = gather(
+                name=str(name),
+                inputs=inputs,
+                values=values,
+                errors={"uncorrelated": uncorrelated} | errors,
+                covariance=covariance,
+                experiment=experiment,
+                measures=measures,
+                coefficients=coefficients,
+                constants=constants,
+                power=error_power,
+                chosen_units=units,
+            )
+            contents = assemble(without_missing(arrays, missing), labels, asymmetric)
+        except DataError as problem:
+            if not isinstance(experiment, str) or str(problem).startswith("experiment"):
+                raise
+            raise DataError(f"experiment {experiment!r}: {problem}") from None
+        self.uncertain = uncertain_numbers(values)
         contents.check()
         self.__setstate__(contents)
         if contents.dense:
@@ -128,6 +147,15 @@ class Dataset(Displayed):
     def bins(self) -> Mapping[str, Bins]:
         """The edges in each input that is binned. For a point among bins, they are equal."""
         return MappingProxyType(self.measurement.bins)
+
+    @property
+    def units(self) -> Mapping[str, str]:
+        """Of the inputs and of what is measured, by name, where the data came with them."""
+        return MappingProxyType(self.contents.units)
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return MappingProxyType(self.contents.labels)
 
     @property
     def measurement(self) -> Measurement:
@@ -279,9 +307,7 @@ class Dataset(Displayed):
 
     def to_csv(self, path: PathLike) -> None:
         """Write one table that `read_data` reads back, with any dense covariance in it."""
-        from replicafit.readers.write_csv import write_csv
-
-        write_csv(self, path)
+        write_csv(self.contents, self.shifts(), path)
 
     def summary(self) -> pd.DataFrame:
         """Table 1 of the paper: each experiment's range and its mean errors in per cent."""

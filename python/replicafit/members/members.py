@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike
 from replicafit.data import Dataset
 from replicafit.data.chi2 import Chi2
 from replicafit.measurement import Bins, Measurement
+from replicafit.measurement.bins import plain_input, unpack_input
 from replicafit.measurement.measurement import Inputs, Measures
 from replicafit.members import calculus
 from replicafit.members.basis import Basis
@@ -23,9 +25,10 @@ from replicafit.members.origin import Origin
 from replicafit.members.prediction import Prediction
 from replicafit.members.record import Training
 from replicafit.support.arguments import thread_count, whole_number
-from replicafit.support.arrays import numbers
-from replicafit.support.errors import ArgumentError
+from replicafit.support.arrays import common_labels, unpack
+from replicafit.support.errors import ArgumentError, DataError
 from replicafit.support.typing import Flags, Floats, Integers
+from replicafit.support.units import merged
 
 OPTIONS = ("function", "measures", "threads")
 Asked: TypeAlias = tuple[str, Measurement, tuple[int, ...], Measuring]
@@ -132,16 +135,46 @@ class Members:
             names = ", ".join(given) or "none"
             raise ArgumentError(f"the inputs are {', '.join(self.inputs)}; the call gave {names}")
 
+    def _plain(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """As arrays or bins, in the units of the data, and with pandas objects in one order."""
+        units = {} if self.training is None else self.data.units
+        try:
+            given = {n: v if isinstance(v, Bins) else unpack(v, n) for n, v in inputs.items()}
+            parts = [unpack_input(entry, name) for name, entry in given.items()]
+            labels = common_labels(parts)
+            return {n: plain_input(entry, labels, units.get(n), n) for n, entry in given.items()}
+        except DataError as error:
+            raise ArgumentError(str(error)) from None
+
+    def _sorted(
+        self, points: Inputs | None, keywords: Mapping[str, Any], **options: Any
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A call's inputs and its options. A keyword that names an input is that input, unless
+        the dictionary `points` has it."""
+        if points is not None and not hasattr(points, "keys"):
+            call = ", ".join(f"{name}=..." for name in self.inputs)
+            raise ArgumentError(f"give the inputs by name: predict({call})")
+        inputs = {} if points is None else {name: points[name] for name in points.keys()}  # noqa: SIM118
+        options = dict.fromkeys(OPTIONS) | options
+        for name, given in {**options, **keywords}.items():
+            is_input = name in self.inputs and name not in inputs and given is not None
+            if is_input or name not in options:
+                inputs[name], given = given, None
+            if name in options:
+                options[name] = given
+        if options["function"] is None:
+            options["function"] = options["measures"]
+        elif options["measures"] is not None:
+            raise ArgumentError("give function= or measures=, and not both")
+        return inputs, options
+
     def _measurement(
         self, inputs: Inputs, measures: Measures
     ) -> tuple[Measurement, tuple[int, ...]]:
         """What a call asks for, and the shape of its answer."""
         self._check_inputs(inputs)
+        given = self._plain({name: inputs[name] for name in self.inputs})
         try:
-            given = {
-                name: entry if isinstance(entry := inputs[name], Bins) else numbers(entry, name)
-                for name in self.inputs
-            }
             shapes = (np.shape(v.low if isinstance(v, Bins) else v) for v in given.values())
             shape = np.broadcast_shapes(*shapes)
         except ValueError as error:
@@ -213,16 +246,10 @@ class Members:
             measuring.finite_values(measurement[:1], levels[:1])  # A mistake shows at once.
         return prediction
 
-    def _asked(
-        self, points: Inputs | None, function: object, threads: int | None, inputs: Inputs
-    ) -> Asked:
-        if points is not None and not hasattr(points, "keys"):
-            call = ", ".join(f"{name}=..." for name in self.inputs)
-            raise ArgumentError(f"give the inputs by name: predict({call})")
-        name, measures = self._measures(function)
-        given = {**({} if points is None else points), **inputs}
-        measurement, shape = self._measurement(given, measures)
-        return name, measurement, shape, self._measuring(measurement, threads)
+    def _asked(self, inputs: Inputs, options: Mapping[str, Any]) -> Asked:
+        name, measures = self._measures(options["function"])
+        measurement, shape = self._measurement(inputs, measures)
+        return name, measurement, shape, self._measuring(measurement, options["threads"])
 
     def predict(
         self,
@@ -238,14 +265,17 @@ class Members:
 
         They may also come as one dictionary or DataFrame, and each may be `Bins`. `function`
         picks one of several. It may be a formula such as `"d / p"`, as may `measures`.
+        Quantities and dates are converted to the units of the data that were fitted.
         """
-        if function is not None and measures is not None:
-            raise ArgumentError("give function= or measures=, and not both")
-        asked = function if measures is None else measures
-        return self._predict(*self._asked(points, asked, threads, inputs))
+        call = self._sorted(points, inputs, function=function, measures=measures, threads=threads)
+        return self._predict(*self._asked(*call))
 
     def predict_data(self, data: Dataset, *, threads: int | None = None) -> Prediction:
         """What a data set measures, at its points."""
+        if not isinstance(data, Dataset):
+            raise ArgumentError(f"the data must be a Dataset, not {type(data).__name__}")
+        if self.training is not None:
+            merged(self.data.units, data.units)
         self._check_inputs(data.measurement.variables)
         measuring = self._measuring(data.measurement, threads)
         return self._predict(data.name, data.measurement, (len(data),), measuring)
@@ -274,40 +304,50 @@ class Members:
         """Chi2 per point of the centre, eq. (18); by default on the data that were fitted."""
         if data is None:
             return self._own_chi2
-        return Chi2(data, self.predict_data(data).central - data.values)
+        central = self.predict_data(data).central
+        return Chi2(data, central - data.values)
 
     @cached_property
     def _own_chi2(self) -> Chi2:
         return self.chi2(self.data)
 
-    def _asked_in(self, where: dict[str, Any]) -> Asked:
-        """From the keywords of a call of `predict`."""
-        inputs = {name: v for name, v in where.items() if name not in OPTIONS}
-        function = where.get("function") if where.get("measures") is None else where["measures"]
-        return self._asked(None, function, where.get("threads"), inputs)
-
-    def derivative(self, by: str, /, *, log: bool = False, **where: Any) -> Prediction:
+    def derivative(
+        self, by: str, points: Inputs | None = None, /, *, log: bool | None = None, **where: Any
+    ) -> Prediction:
         """The derivative by an input or by its logarithm, with the arguments of `predict`."""
+        inputs, options = self._sorted(points, where, log=log)
+        inputs = self._plain(inputs)
 
         def rows(at: Floats) -> Floats:
-            _, measurement, shape, measuring = self._asked_in({**where, by: at})
+            _, measurement, shape, measuring = self._asked({**inputs, by: at}, options)
             return measuring.values(measurement, measuring.levels(measurement)).reshape(-1, *shape)
 
-        if isinstance(calculus.given(where, by), Bins):
+        if isinstance(calculus.given(inputs, by), Bins):
             raise ArgumentError(f"for a slope averaged over bins, predict function='diff(f, {by})'")
-        return calculus.derivative(self.predict(**where), rows, by, self.basis.unit(by), log)
+        centre = self._predict(*self._asked(inputs, options))
+        return calculus.derivative(centre, rows, by, self.basis.unit(by), bool(options["log"]))
 
     def integral(
-        self, over: str, /, *, power: float = 0, weight: calculus.Weight = None, **where: Any
+        self,
+        over: str,
+        points: Inputs | None = None,
+        /,
+        *,
+        power: float | None = None,
+        weight: calculus.Weight = None,
+        **where: Any,
     ) -> Prediction:
         """The integral of `over**power` times the function: `integral("x", x=(0.01, 1), Q2=10)`.
 
         `weight` is a further factor: a formula of the inputs, or a function of an array of `over`.
         A limit may be infinite. The other arguments are those of `predict`.
         """
-        bins, sign = calculus.limits(where, over)
-        name, measurement, shape, measuring = self._asked_in({**where, over: bins})
-        factor = calculus.weighting(over, sign, power, weight)
+        inputs, options = self._sorted(points, where, power=power, weight=weight)
+        if not isinstance(power := options["power"] or 0, Real):
+            raise ArgumentError(f"power must be a number, not {power!r}")
+        bins, sign = calculus.limits(self._plain({over: calculus.given(inputs, over)}), over)
+        name, measurement, shape, measuring = self._asked({**inputs, over: bins}, options)
+        factor = calculus.weighting(over, sign, float(power), options["weight"])
         measuring = replace(measuring, weight=factor, slack=calculus.SLACK)
         label = f"integral of {f'{over}^{power:g} ' if power else ''}{name} d{over}"
         found = self._predict(label, measurement, shape, measuring)

@@ -1,54 +1,68 @@
 """From a file's measurements and the user's options to a data set."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from replicafit.data import Asymmetric, Dataset
-from replicafit.data.assemble import Error
+from replicafit.data.assemble import declared_power
 from replicafit.data.asymmetric import UNSIGNED, look_like_sizes, symmetrise
-from replicafit.data.contents import Contents, DenseBlock
-from replicafit.measurement import Bins
-from replicafit.readers.matrices import covariance_of
-from replicafit.readers.measurements import USUAL_SPELLING, ErrorColumn, Measurements, Variable
-from replicafit.readers.options import ReadOptions, Role, listing, without_units
-from replicafit.readers.positions import chosen_variable, positions
+from replicafit.data.columns import USUAL_SPELLING, Role
+from replicafit.data.contents import Contents, DenseBlock, report_left_out
+from replicafit.data.given import Error, Size
+from replicafit.measurement import Bins, Kernel
+from replicafit.readers.covariance import covariance_of, describes, implied_bin
+from replicafit.readers.matrices import Matrix
+from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
+from replicafit.readers.options import InputChoice, ReadOptions
+from replicafit.readers.positions import chosen_variable, open_bins, positions
 from replicafit.support.errors import ArgumentError, DataError, SingularCovarianceError
-from replicafit.support.typing import Array, Floats
+from replicafit.support.naming import find, listing, without_units
+from replicafit.support.typing import Array, Flags, Floats
 
 LABELS_SHOWN = 30
 _DEFAULTS = ReadOptions()
+Roles: TypeAlias = dict[str, Role | None]
 
 
-def roles_of(data: Measurements, options: ReadOptions, matrix: bool) -> dict[str, Role | None]:
+def roles_of(data: Measurements, options: ReadOptions, matrices: Sequence[Matrix] = ()) -> Roles:
     """A separate matrix may or may not include a file's errors, so then the user must say.
 
     What the file says to ignore comes back only by name, and not by a pattern.
     """
+    labels = {error.label for error in data.errors}
+
+    def default(error: ErrorColumn) -> Role | None:
+        if any(matrix.describes is None for matrix in matrices):
+            return None
+        if error.role == "uncorrelated":
+            return "matrix" if any(describes(m, error.label) for m in matrices) else error.role
+        full = any(describes(m, "stat") and describes(m, "uncor") for m in matrices)
+        return None if full else error.role
+
     return {
         error.label: options.errors.get(error.label, "ignore")
         if error.role == "ignore"
-        else options.role(error.label) or (None if matrix else error.role)
+        else options.role(error.label, labels) or default(error)
         for error in data.errors
     }
 
 
 def _ask(
     data: Measurements,
-    inputs: dict[str, Variable] | None,
-    roles: dict[str, Role | None],
+    source: str,
+    inputs: object,
+    roles: Roles,
     options: ReadOptions,
     matrix: bool,
 ) -> None:
     """Refuse once, with all that the user has yet to say and the call that says it."""
-    reasons, call = (
-        [],
-        {key: repr(said) for key, said in options if said != getattr(_DEFAULTS, key)},
-    )
+    call = {key: repr(said) for key, said in options if said != getattr(_DEFAULTS, key)}
+    reasons = []
     if inputs is None:
         reasons.append(
             f"Which of {listing(data.variables)} are inputs? Keep those that the function "
@@ -71,7 +85,7 @@ def _ask(
         arguments = "".join(f", {key}={text}" for key, text in call.items()) + ", ..." * matrix
         raise ArgumentError(
             "\n".join([f"{data.where} does not say all that a fit needs.", *reasons, "Write:"])
-            + f"\n    read_data({data.where!r}{arguments})"
+            + f"\n    read_data({source!r}{arguments})"
         )
 
 
@@ -98,17 +112,6 @@ def _source_name(data: Measurements, error: ErrorColumn, options: ReadOptions, d
     return f"{default}_{zlib.crc32(data.values.astype('<f8').tobytes()):08x}_{error.label}"
 
 
-def _error_power(data: Measurements, roles: dict[str, Role | None]) -> Floats | float | None:
-    """Errors that are declared as one steady percentage are proportional to the value."""
-    if data.power is not None:
-        return data.power
-    own = [error for error in data.errors if roles[error.label] == "uncorrelated"]
-    if not (own and all(error.percent for error in own) and (seen := data.values != 0).sum() > 1):
-        return None
-    shares = np.abs([error.plus[seen] / data.values[seen] for error in own])
-    return 1.0 if np.allclose(shares, shares[:, :1], rtol=1e-9, atol=0) else None
-
-
 def _with_formulas(contents: Contents, formulas: Array) -> Contents:
     """Each point that has a formula measures it, and nothing else."""
     plain, old = formulas == "", contents.measurement
@@ -126,77 +129,132 @@ def _naming(data: Measurements) -> Iterator[None]:
         yield
     except SingularCovarianceError as error:
         raise SingularCovarianceError(f"{data.place(error.point)}: {error}", error.point) from None
-    except DataError as error:
-        raise DataError(f"{data.where}: {error}") from None
+    except (DataError, ArgumentError) as error:
+        raise type(error)(f"{data.where}: {error}") from None
 
 
-def build(
-    data: Measurements,
-    options: ReadOptions,
-    experiment: str,
-    covariance: Any = None,
-    correlation: Any = None,
-) -> Dataset:
-    """`experiment` is the name to use if neither the options nor the file give one."""
-    has_matrix = covariance is not None or correlation is not None
-    choices = options.chosen_inputs()
-    if choices is None and data.inputs is not None:
-        choices = {
-            without_units(label) if data.blocks is not None else label: label
-            for label in data.inputs
-        }
-    variables = (
-        None if choices is None else {n: chosen_variable(data, c) for n, c in choices.items()}
-    )
-    roles = roles_of(data, options, has_matrix)
-    _ask(data, variables, roles, options, has_matrix)
-    inputs = positions(data, variables or {}, options)
-    _check_blocks_differ(data, inputs)
+def _choices(data: Measurements, options: ReadOptions) -> dict[str, InputChoice] | None:
+    if (choices := options.chosen_inputs()) is not None or data.inputs is None:
+        return choices
+    return {without_units(label): label for label in data.inputs}
 
-    errors: dict[Role | None, dict[str, Error]] = {role: {} for role in roles.values()}
-    values, widths = data.values.copy(), np.zeros_like(data.values)
+
+def _unusable(
+    data: Measurements, variables: dict[str, Variable], roles: Roles, options: ReadOptions
+) -> Iterator[tuple[Flags, str]]:
+    """The points to leave out, and why."""
+    if options.missing == "drop":
+        errors = [e for e in data.errors if roles[e.label] != "ignore"]
+        columns = [data.values, *data.constants.values(), *(data.coefficients or {}).values()]
+        columns += [side for e in errors for side in (e.plus, e.minus) if side is not None]
+        named = [c for c in options.constants.values() if isinstance(c, str)]
+        gaps = [np.isnan(column) for column in columns]
+        for bins in (*variables.values(), *(chosen_variable(data, c) for c in named)):
+            edges = [np.isnan(edge) for edge in (bins.low, bins.high) if edge is not None]
+            gaps.append(np.isnan(bins.centre) & (np.any(edges, 0) if edges else True))
+        yield np.any(gaps, 0), "a missing entry"
+    yield open_bins(data, variables, options), "an open bin (which only bins='total' can use)"
+
+
+def _sorted_errors(
+    data: Measurements, roles: Roles, options: ReadOptions, experiment: str
+) -> tuple[Floats, dict[Role | None, dict[str, Any]]]:
+    """The values, and the errors by role and name. Of those in a matrix, only the widths."""
+    errors: dict[Role | None, dict[str, Any]] = {role: {} for role in roles.values()}
+    values = data.values
     for error in data.errors:
         role, key = roles[error.label], error.label
         size: Error = error.plus if error.minus is None else Asymmetric(error.plus, error.minus)
         if role in ("correlated", "normalisation"):
             key = _source_name(data, error, options, experiment)
-        elif role == "uncorrelated" and error.minus is None:
+        elif role in ("uncorrelated", "matrix") and error.minus is None:
             size = np.abs(error.plus)
-        elif role == "matrix":
-            minus = -error.plus if error.minus is None else error.minus
-            if look_like_sizes(error.plus, minus):
+        elif role == "matrix" and error.minus is not None:
+            if look_like_sizes(error.plus, error.minus):
                 raise DataError(f"{data.where}: the two sides of {error.label!r} {UNSIGNED}")
-            move, width = symmetrise(error.plus, minus, options.asymmetric)
-            values, widths = values + move, np.hypot(widths, width)
+            move, size = symmetrise(error.plus, error.minus, options.asymmetric)
+            values = values + move
         if errors[role].setdefault(key, size) is not size:
             raise DataError(f"{data.where}: the source {key!r} is repeated")
-    if "matrix" in errors and not has_matrix:
+    return values, errors
+
+
+def _described(
+    data: Measurements, choices: dict[str, InputChoice], name: str
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The units and the titles, under the names that the user chose."""
+    own = {
+        key: find(c if isinstance(c, str) else c[0], data.variables, data.where, "variable")
+        for key, c in choices.items()
+        if not isinstance(c, float)
+    }
+    units = {name: data.unit} | {key: data.units.get(label, "") for key, label in own.items()}
+    titles = {name: data.title} | {key: data.titles.get(label, "") for key, label in own.items()}
+    return units, {key: title for key, title in titles.items() if title not in ("", key)}
+
+
+def _measures(data: Measurements, options: ReadOptions) -> dict[str, Any]:
+    """The user's formula or kernel, and constants. Arrays may have an entry for each row."""
+    if options.measures is not None and (data.formulas is not None or data.coefficients):
+        raise ArgumentError(f"{data.where} says what it measures already: leave out measures=")
+    measures, constants = options.measures, dict[str, Any](data.constants)
+    if isinstance(measures, Kernel) and len(measures) == len(data.rows):
+        measures = measures.rows(np.flatnonzero(data.rows))
+    for key, given in options.constants.items():
+        if isinstance(given, str):
+            constants[key] = chosen_variable(data, given).centre
+        else:
+            constants[key] = (
+                np.array(given)[data.rows] if np.shape(given) == data.rows.shape else given
+            )
+    return {"measures": measures, "constants": constants, "coefficients": data.coefficients}
+
+
+def build(
+    data: Measurements,
+    source: str,
+    options: ReadOptions,
+    experiment: str,
+    matrices: Sequence[Matrix],
+) -> Dataset:
+    """`experiment` is the name to use if neither the options nor the file give one."""
+    choices, roles = _choices(data, options), roles_of(data, options, matrices)
+
+    def variables() -> dict[str, Variable]:
+        return {name: chosen_variable(data, c) for name, c in (choices or {}).items()}
+
+    chosen = variables()
+    _ask(data, source, choices, roles, options, bool(matrices))
+    kept = np.ones(len(data.values), bool)
+    implied = implied_bin(data, matrices), "no entry in the matrix of a normalised spectrum"
+    for unusable, reason in (*_unusable(data, chosen, roles, options), implied):
+        report_left_out(~(unusable & kept), reason, data.place)
+        kept &= ~unusable
+    if not kept.all():
+        data, matrices = data.select(kept), [matrix.select(kept) for matrix in matrices]
+    inputs = positions(data, variables(), options)
+    _check_blocks_differ(data, inputs)
+
+    values, errors = _sorted_errors(data, roles, options, experiment)
+    if "matrix" in errors and not matrices:
         raise ArgumentError(f"{data.where}: the role 'matrix' needs covariance= or correlation=")
-    if has_matrix and data.dense is not None:
+    if matrices and data.dense is not None:
         raise ArgumentError(f"{data.where} holds a covariance matrix already")
-    if not (set(errors) - {"ignore"} or has_matrix or data.dense):
+    if not (set(errors) - {"ignore"} or matrices or data.dense):
         raise DataError(
             f"{data.where}: {data.name} has no errors"
             + (f" but {listing(roles)}, which are left out" if roles else "")
             + ". Name its error columns in errors=, or give covariance=."
         )
     dense = data.dense
-    if has_matrix:
-        matrix = covariance_of(
-            data, covariance, correlation, widths if "matrix" in errors else None
-        )
+    if matrices:
+        matrix = covariance_of(data, matrices, errors.get("matrix", {}))
         dense = DenseBlock(np.arange(len(values)), matrix)
-    name = (
-        USUAL_SPELLING.get(data.name.casefold(), data.name)
-        if {*inputs} == {"x", "Q2"}
-        else data.name
-    )
-    if options.measures is not None and (data.formulas is not None or data.coefficients):
-        raise ArgumentError(f"{data.where} says what it measures already: leave out measures=")
-    constants = data.constants | {
-        key: chosen_variable(data, given).centre if isinstance(given, str) else given
-        for key, given in options.constants.items()
-    }
+    name = USUAL_SPELLING.get(data.name.casefold()) if {*inputs} == {"x", "Q2"} else None
+    formula = options.measures if isinstance(options.measures, str) else None
+    name = options.name or formula or name or data.name
+    units, titles = _described(data, choices or {}, name)
+    own = [Size((e.plus,), e.percent) for e in data.errors if roles[e.label] == "uncorrelated"]
     with _naming(data):
         dataset = Dataset(
             inputs,
@@ -206,12 +264,12 @@ def build(
             errors.get("normalisation"),
             experiment=options.experiment
             or (experiment if data.experiment is None else data.experiment),
-            name=options.name or (options.measures if isinstance(options.measures, str) else name),
-            measures=options.measures,
-            constants=constants,
-            error_power=_error_power(data, roles),
-            coefficients=data.coefficients,
+            name=name,
+            error_power=declared_power(own, data.values) if data.power is None else data.power,
             asymmetric=options.asymmetric,
+            units=units | options.units,
+            labels=titles,
+            **_measures(data, options),
         )
         if dense is not None or data.formulas is not None:
             contents = replace(dataset.contents, dense=() if dense is None else (dense,))

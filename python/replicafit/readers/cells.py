@@ -1,10 +1,10 @@
-"""From a text file to lines, from lines to cells, and from cells to numbers."""
+"""From a file to text, from lines to cells, and from cells to numbers."""
 
-import csv
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
+
+import numpy as np
 
 from replicafit import _core
 from replicafit.support.errors import ArgumentError, FormatError
@@ -13,57 +13,46 @@ from replicafit.support.typing import Flags, Floats
 FILE_LIMIT = 2 * 10**9
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
-_BLANK = re.compile(r'[\s,;"]*')
-_COMMENT = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]{3,6}[!?])')
-_FORMULA = re.compile(r"['=+\-@#\s]")
 
 Place: TypeAlias = Callable[[int], str]
 """Names the place of a row, for an error message."""
 
 
-def read_lines(path: Path) -> list[str]:
-    lines: list[str] = []
+def decode(content: bytes, where: str, encoding: str = "utf-8") -> str:
+    try:
+        text = content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise ArgumentError(f"encoding={encoding!r} is not one that Python knows") from None
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise FormatError(
+            f"{where}, line {line}: not {encoding.upper()} text. Save it as UTF-8, or name its "
+            "encoding, as in encoding='cp1252' or encoding='utf-16'."
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: Path, encoding: str = "utf-8") -> str:
     try:
         if path.stat().st_size > FILE_LIMIT:
             raise FormatError(f"{path} is larger than the limit, {FILE_LIMIT // 10**9} GB")
-        with path.open(encoding="utf-8-sig") as file:
-            lines.extend(line.removesuffix("\n") for line in file)
+        return decode(path.read_bytes(), str(path), encoding)
     except OSError as error:
         raise ArgumentError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = len(lines) + error.object.count(b"\n", 0, error.start) + 1
-        raise FormatError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
-    return lines
 
 
-def is_blank(line: str) -> bool:
-    return _BLANK.fullmatch(line) is not None
-
-
-def is_comment(line: str) -> bool:
-    """A spreadsheet may have quoted it, or have put an error such as #N/A into the first cell."""
-    return _COMMENT.match(line) is not None
+def code(separator: str) -> int | None:
+    return None if separator == SPACES else ord(separator)
 
 
 def split(line: str, separator: str) -> list[str]:
-    if '"' not in line:
-        return line.split() if separator == SPACES else line.split(separator)
-    if separator == SPACES:
-        line = line.replace("\t", " ").strip()
-    try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:  # A cell beyond the module's size limit, which no caller will accept.
-        return [line]
+    return _core.split(line, code(separator))
 
 
-def protect(text: str) -> str:
-    """Keep a spreadsheet from running text as a formula, by the usual leading apostrophe."""
-    return "'" + text if _FORMULA.match(text) else text
-
-
-def unprotect(cell: str) -> str:
+def _no_number(place: str, cell: str) -> FormatError:
     cell = cell.strip()
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+    problem = f"{cell[:60]!r} is not a finite number" if cell else "the cell is empty"
+    return FormatError(f"{place}: {problem}")
 
 
 class Numbers:
@@ -74,10 +63,15 @@ class Numbers:
         self._marks: dict[str, str] = {}
         self._commas_may_be_thousands = True
 
-    def convert(self, cells: Sequence[str], place: Place) -> tuple[Floats, Flags]:
-        """The numbers, and which of them end in %."""
-        parsed = _core.parse_table([cells], None, len(cells), range(len(cells)), [])
+    def convert(
+        self, cells: Sequence[str], place: Place, words: bool = False
+    ) -> tuple[Floats, Flags]:
+        """The numbers, and which of them end in %. With `words`, some may be NaN or infinite."""
+        parsed = _core.parse_cells(cells)
         self.review(parsed, lambda _, index: (place(index), cells[index]))
+        if parsed.words and not words:
+            index = int(np.argmin(np.isfinite(parsed.numbers[:, 0])))
+            raise _no_number(place(index), cells[index])
         return parsed.numbers[:, 0], parsed.percent[:, 0]
 
     def review(
@@ -85,10 +79,7 @@ class Numbers:
     ) -> None:
         """`look_up` gives the place and the text of the cell in a row and a column."""
         if parsed.fault:
-            place, cell = look_up(*parsed.fault)
-            cell = cell.strip()
-            problem = f"{cell[:60]!r} is not a finite number" if cell else "the cell is empty"
-            raise FormatError(f"{place}: {problem}")
+            raise _no_number(*look_up(*parsed.fault))
         for mark, first in ((".", parsed.first_point), (",", parsed.first_comma)):
             if first:
                 place, cell = look_up(*first)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from replicafit.data.columns import Role
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
-from replicafit.readers.options import Role
 from replicafit.support.errors import ArgumentError, DataError
 from replicafit.support.typing import Floats
 from replicafit.support.yaml_text import parse_documents
@@ -131,11 +131,17 @@ def _varies(bins: Variable) -> bool:
 def read_named_set(name: str, variant: str | None) -> Measurements:
     """The quantity is named after the observable, since not every "F2" in a name is F2."""
     data, description = read_commondata(name, variant), _describe(name, variant)
+    is_ratio = bool(re.search("ASY|RATIO|AFB|ALL$", name))
     if _is_inclusive(description):  # Such data are corrected to the centres of their bins.
         variables = {key: Variable(values) for key, values in data.kinematics.items()}
         inputs = ["x", "Q2"]
     else:
-        variables = {k: Variable(c, *data.edges[k]) for k, c in data.kinematics.items()}
+        variables = {}
+        for key, centre in data.kinematics.items():
+            low, high = data.edges[key]
+            # A cross section's centre only labels its bin; an asymmetry's is where it belongs.
+            labels = (low < high) & (not is_ratio)
+            variables[key] = Variable(np.where(labels, np.nan, centre), low, high)
         inputs = [key for key, bins in variables.items() if _varies(bins)] or [*variables]
     observable = description["observable"]
     differential = re.search(r"/|rac\{", f"{observable.get('label')} {observable.get('units')}")
@@ -151,7 +157,7 @@ def read_named_set(name: str, variant: str | None) -> Measurements:
         values=data.values,
         variables=variables,
         inputs=inputs,
-        may_be_totals=not (differential or re.search("ASY|RATIO|AFB|ALL$", name)),
+        may_be_totals=not (differential or is_ratio),
         errors=[
             ErrorColumn(label, sizes, None, role, None if role == "uncorrelated" else label)
             for role, errors in groups.items()

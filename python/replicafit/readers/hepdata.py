@@ -7,29 +7,59 @@ from functools import lru_cache
 
 import numpy as np
 
-from replicafit._core import plain
-from replicafit.data.contents import check_size
+from replicafit._core import is_number, plain, word
+from replicafit.data.contents import check_size, report_left_out
 from replicafit.readers.cells import Numbers, Place
-from replicafit.readers.hepdata_files import Bin, Block, Point
+from replicafit.readers.documents import Document
+from replicafit.readers.hepdata_files import Bin, Block, Point, csv_blocks, yaml_blocks
+from replicafit.readers.hepdata_json import json_blocks
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute
-from replicafit.readers.options import ReadOptions, find, listing, without_units
+from replicafit.readers.options import ReadOptions
 from replicafit.readers.positions import may_be_totals
 from replicafit.support.errors import ArgumentError, FormatError
+from replicafit.support.naming import find, listing, split_unit, without_units
 from replicafit.support.typing import Floats
 
 MISSING = ("-", "\N{MINUS SIGN}", "\N{EN DASH}")
 NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_RANGE = re.compile(rf"({NUMBER})\s*(?:TO|-)\s*({NUMBER})", re.IGNORECASE)
+_RANGE = re.compile(rf"({NUMBER})\s*(?:TO|-)\s*({NUMBER}|inf(?:inity)?)", re.IGNORECASE)
+_BOUND = re.compile(r"\$?\s*(?:([>≥]|\\ge?q?\b)|[<≤]|\\le?q?\b)=?\s*\$?\s*(.*?)\$?")
+
+
+def blocks_of(document: Document, table: str | None) -> tuple[list[Block], str]:
+    """The blocks of any form of a table, and the separator of its cells."""
+    where, _, text = document
+    if document.format == "hepdata-csv":
+        return csv_blocks(text, where)
+    is_json = document.format == "hepdata-json"
+    return json_blocks(text, where) if is_json else yaml_blocks(text, where, table), ","
+
+
+def _number(cell: str, decimal_comma: bool) -> float:
+    text = plain(cell) if decimal_comma or "," not in cell else ""
+    return float(text) if re.fullmatch(NUMBER, text) else word(cell) or np.nan
 
 
 @lru_cache(maxsize=20_000)
 def _position(cells: Bin, decimal_comma: bool) -> tuple[float, float, float]:
     """The centre and the edges, with NaN for what is absent or is text."""
-    texts = [plain(cell) if decimal_comma or "," not in cell else "" for cell in cells]
-    if edges := _RANGE.fullmatch(texts[0]):
-        texts = ["", texts[1] or edges[1], texts[2] or edges[2]]
-    centre, low, high = (float(t) if re.fullmatch(NUMBER, t) else np.nan for t in texts)
-    return (np.nan,) * 3 if texts[0] and np.isnan(centre) else (centre, low, high)
+    centre, low, high = (_number(cell, decimal_comma) for cell in cells)
+    # An edge such as '> 8' says that the bin goes on.
+    low = -np.inf if cells.low.startswith("<") else low
+    high = np.inf if cells.high.startswith(">") else high
+    ends = (np.nan, np.nan)
+    text = plain(cells.centre) if decimal_comma or "," not in cells.centre else ""
+    if edges := _RANGE.fullmatch(text):
+        ends = float(edges[1]), float(edges[2])
+    elif bound := _BOUND.fullmatch(cells.centre):
+        edge = _number(bound[2], decimal_comma)
+        ends = (edge, np.inf) if bound[1] else (-np.inf, edge)
+    elif cells.centre and np.isnan(centre):
+        return (np.nan,) * 3
+    low, high = (
+        end if np.isnan(given) else given for given, end in zip((low, high), ends, strict=True)
+    )
+    return centre if np.isfinite(centre) else np.nan, low, high
 
 
 def variable(bins: Sequence[Bin], separator: str) -> Variable:
@@ -67,6 +97,16 @@ def _bins(block: Block, where: str) -> dict[str, list[Bin]]:
     return bins
 
 
+def _one_sign(cell: str) -> str:
+    """For the downward side, HEPData's converter puts a minus before whatever sign there is."""
+    return {"-+": "-", "--": "+", "+-": "+"}.get(cell[:2], cell[:2]).lstrip("±") + cell[2:]
+
+
+def _is_measured(cell: str, drop: bool) -> bool:
+    """Text and limits are not. What only resembles a number is a mistake, to be refused."""
+    return is_number(cell) or not (drop or _BOUND.fullmatch(cell) or not re.search(r"\d", cell))
+
+
 def _errors(
     points: list[Point], values: Floats, place: Place, numbers: Numbers
 ) -> list[ErrorColumn]:
@@ -95,7 +135,7 @@ def _errors(
         label = f"{label}_{index + 1}" if most[label] > 1 else label
 
         def shifts(side: list[str], label: str = label) -> Floats:
-            side = [cell if cell and cell not in MISSING else "0" for cell in side]
+            side = ["0" if cell in MISSING or not cell else _one_sign(cell) for cell in side]
             return absolute(*numbers.convert(side, lambda r: f"{place(r)}, {label!r}"), values)
 
         up = shifts([plus for plus, _ in pairs])
@@ -108,20 +148,23 @@ def _errors(
     return errors
 
 
-def read_hepdata(
-    blocks: list[Block], where: str, options: ReadOptions, separator: str = ","
-) -> Measurements:
+def read_hepdata(document: Document, options: ReadOptions) -> Measurements:
     """Dependent variables of one name are one function, at different values of a qualifier."""
+    where, (blocks, separator) = document.where, blocks_of(document, options.table)
     blocks = _choose(blocks, where, options.value)
     rows = [point for block in blocks for point in block.points]
-    listed = np.array([point.value not in MISSING for point in rows], bool)
-    points = [point for point in rows if point.value not in MISSING]
+    listed = np.array([_is_measured(p.value, options.missing == "drop") for p in rows], bool)
+    points = [point for point, measured in zip(rows, listed, strict=True) if measured]
     if not points:
         raise FormatError(f"{where}: the table is empty: it has no measured value")
 
-    def place(row: int) -> str:
-        return f"{where}, line {points[row].line}"
+    def place(row: int, among: list[Point] = points) -> str:
+        return f"{where}, {blocks[0].counted} {among[row].line}"
 
+    # A dash is the format's own way to say that a bin was not measured.
+    stated = np.array([point.value not in MISSING for point in rows])
+    reason = "a limit, text or nothing for a value"
+    report_left_out(listed[stated], reason, lambda n: place(np.flatnonzero(stated)[n], rows))
     numbers = Numbers(separator)
     values, percent = numbers.convert([point.value for point in points], place)
     if percent.any():
@@ -139,6 +182,10 @@ def read_hepdata(
         where=where,
         place=place,
         name=without_units(blocks[0].label),
+        title=without_units(blocks[0].label),
+        unit=split_unit(blocks[0].label)[1],
+        titles={label: without_units(label) for label in variables},
+        units={label: split_unit(label)[1] for label in variables},
         values=values,
         variables=variables,
         inputs=list(variables) if len(variables) == len(blocks[0].variables) == 1 else None,

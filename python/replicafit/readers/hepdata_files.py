@@ -1,14 +1,16 @@
-"""The two forms of a HEPData table, YAML and CSV, brought into one shape. Cells stay text."""
+"""The YAML and the CSV of a HEPData table, brought into one shape. Cells stay text."""
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from replicafit._core import is_number, plain
-from replicafit.readers.cells import is_blank, is_comment, split
+from replicafit._core import is_blank, is_comment, is_number, plain
+from replicafit.readers.cells import split
 from replicafit.support.errors import FormatError
+from replicafit.support.naming import find, listing
 from replicafit.support.yaml_text import Entry, parse_documents
 
 YAML_LIMIT = 200_000_000
@@ -36,15 +38,18 @@ class Block:
     qualifiers: list[tuple[str, str]]
     variables: list[tuple[str, list[Bin]]]
     points: list[Point] = field(default_factory=list)
+    counted: str = "line"
+    """What a point's number counts."""
 
 
 class _YamlTable:
-    def __init__(self, where: str, length: int) -> None:
-        self.where = where
+    def __init__(self, where: str, length: int, counted: str) -> None:
+        self.where, self.counted = where, counted
         self._entries_left = length  # Aliases can make a small file stand for a huge table.
 
     def fail(self, entry: Entry, problem: str) -> FormatError:
-        return FormatError(f"{self.where}, line {entry.line}: {problem}")
+        place = f", {self.counted} {entry.line}" if entry.line else ""
+        return FormatError(f"{self.where}{place}: {problem}")
 
     def text(self, entry: Entry, key: str, required: bool = False) -> str:
         text = entry.get(key, None if required else "")
@@ -87,9 +92,9 @@ class _YamlTable:
         sides = self.checked(entry, "asymerror", entry["asymerror"], ("plus", "minus"))
         return label, self.text(sides, "plus", True), self.text(sides, "minus", True)
 
-    def point(self, entry: Entry) -> Point:
+    def point(self, row: int, entry: Entry) -> Point:
         errors = self.entries(entry, "errors", "label", "symerror", "asymerror", required=False)
-        return Point(entry.line, self.text(entry, "value", True), [*map(self.error, errors)])
+        return Point(entry.line or row, self.text(entry, "value", True), [*map(self.error, errors)])
 
     def blocks(self, table: Entry) -> list[Block]:
         variables, blocks = [], []
@@ -102,25 +107,34 @@ class _YamlTable:
         ):
             entries = self.entries(variable, "qualifiers", "name", "units", "value", required=False)
             qualifiers = [(self.label(entry), self.text(entry, "value")) for entry in entries]
-            points = [*map(self.point, self.entries(variable, "values", "value", "errors"))]
+            entries = self.entries(variable, "values", "value", "errors")
+            points = [self.point(row, entry) for row, entry in enumerate(entries, 1)]
             for label, bins in variables:
                 if len(bins) != len(points):
                     raise self.fail(variable, f"{len(points)} values, but {label} has {len(bins)}")
-            blocks.append(Block(self.header(variable), qualifiers, variables, points))
+            blocks.append(Block(self.header(variable), qualifiers, variables, points, self.counted))
         return blocks
 
 
-def yaml_blocks(text: str, where: str) -> list[Block]:
+def table_blocks(table: Entry, where: str, length: int, counted: str = "line") -> list[Block]:
+    return _YamlTable(where, length, counted).blocks(table)
+
+
+def yaml_blocks(text: str, where: str, name: str | None) -> list[Block]:
+    """`name` chooses a table, where one file holds a whole record."""
     if len(text) > YAML_LIMIT:
         raise FormatError(f"{where} is larger than the limit for YAML, {YAML_LIMIT // 10**6} MB")
     documents = parse_documents(text, where)
     tables = [d for d in documents if isinstance(d, Entry) and "dependent_variables" in d]
+    named = {str(table.get("name")): table for table in tables}
+    if name is not None and len(tables) > 1:
+        tables = [named[find(name, named, where, "table")]]
     if len(tables) != 1:
         raise FormatError(
             f"{where} holds {len(tables)} HEPData tables with dependent_variables. "
-            "Give the file of one table."
+            + (f"Choose with table=, from {listing(named)}." if tables else "Give a table's file.")
         )
-    return _YamlTable(where, len(text)).blocks(tables[0])
+    return table_blocks(tables[0], where, len(text))
 
 
 def _is_midpoint(centre: str, low: str, high: str) -> bool:
@@ -128,7 +142,7 @@ def _is_midpoint(centre: str, low: str, high: str) -> bool:
         middle, a, b = (float(plain(cell)) for cell in (centre, low, high))
     except ValueError:
         return False
-    return abs(2 * middle - a - b) <= 1e-9 * abs(b - a)
+    return abs(b - a) == math.inf or abs(2 * middle - a - b) <= 1e-9 * abs(b - a)
 
 
 def _csv_variables(names: list[str], rows: list[list[str]]) -> list[tuple[str, list[Bin]]]:
@@ -189,8 +203,9 @@ def _csv_header(lines: list[tuple[int, str]], where: str) -> tuple[int, str]:
     raise FormatError(f"{where}: this HEPData file has no header with rows of numbers below it")
 
 
-def csv_blocks(text_lines: list[str], where: str) -> tuple[list[Block], str]:
+def csv_blocks(text: str, where: str) -> tuple[list[Block], str]:
     """The blocks, and the separator."""
+    text_lines = text.split("\n")
     lines = [(number, line) for number, line in enumerate(text_lines, 1) if not is_blank(line)]
     start, separator = _csv_header(lines, where)
     first_name = split(text_lines[start - 1], separator)[0].strip()

@@ -1,19 +1,16 @@
 """What every reader returns: a file's contents, before the user's options are applied."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from replicafit.data.columns import TOTAL, edge_pairs
+from replicafit.data.columns import TOTAL, Role, edge_pairs
 from replicafit.data.contents import DenseBlock
 from replicafit.readers.cells import Place
-from replicafit.readers.options import Role
 from replicafit.support.errors import DataError
 from replicafit.support.typing import Array, Flags, Floats, Integers
-
-USUAL_SPELLING = {name.casefold(): name for name in ("x", "Q2", "F2", "FL", "xF3")}
 
 
 class Variable(NamedTuple):
@@ -64,6 +61,44 @@ class Measurements:
     """Which of several stacked dependent variables each point comes from."""
     listed: Flags | None = None
     """Which of the file's rows are points, where some are left out."""
+    units: dict[str, str] = field(default_factory=dict)
+    """Of the variables."""
+    unit: str = ""
+    titles: dict[str, str] = field(default_factory=dict)
+    """What to call the variables on an axis."""
+    title: str = ""
+    index: Any = None
+    """The labels of a DataFrame's rows."""
+
+    @property
+    def rows(self) -> Flags:
+        return np.ones(len(self.values), bool) if self.listed is None else self.listed
+
+    def select(self, kept: Flags) -> "Measurements":
+        points, listed, dense = np.flatnonzero(kept), self.rows.copy(), self.dense
+        listed[self.rows] = kept
+
+        def chosen(part: Any) -> Any:
+            if isinstance(part, dict):
+                return {key: chosen(entry) for key, entry in part.items()}
+            return None if part is None else part[points]
+
+        if dense is not None:
+            within = kept[dense.points]
+            places = np.searchsorted(points, dense.points[within])
+            dense = (
+                DenseBlock(places, dense.matrix[np.ix_(within, within)]) if len(places) else None
+            )
+        parts = ("values", "experiment", "coefficients", "formulas", "constants", "power", "blocks")
+        return replace(
+            self,
+            place=lambda point: self.place(points[point]),
+            variables={name: Variable(*map(chosen, bins)) for name, bins in self.variables.items()},
+            errors=[replace(e, plus=chosen(e.plus), minus=chosen(e.minus)) for e in self.errors],
+            dense=dense,
+            listed=listed,
+            **{part: chosen(getattr(self, part)) for part in parts},
+        )
 
     def refuse(self, bad: Flags, problem: str) -> None:
         if bad.any():

@@ -1,19 +1,19 @@
 """What a user can say about a file that the file does not say itself."""
 
 import os
-import re
 from collections.abc import Collection, Mapping
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, InstanceOf
 
 from replicafit.data import AsymmetricRule
+from replicafit.data.columns import Role
+from replicafit.data.contents import Missing
+from replicafit.data.layout import Said
 from replicafit.measurement import Kernel
-from replicafit.support.errors import ArgumentError
+from replicafit.support.naming import matches, without_units
 from replicafit.support.settings import Settings
 
-Role: TypeAlias = Literal["uncorrelated", "correlated", "normalisation", "matrix", "ignore"]
 BinRule: TypeAlias = Literal["average", "total", "centre", "midpoint", "geometric"]
 InputChoice: TypeAlias = str | tuple[str, str] | float
 
@@ -37,7 +37,7 @@ Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 class ReadOptions(Settings):
     """The options of `read_data`, which explains them."""
 
-    inputs: dict[str, InputChoice] | tuple[str, ...] | None = None
+    inputs: dict[str, InputChoice] | Names | None = None
     value: str | int | None = None
     name: str | None = Field(default=None, min_length=1)
     errors: dict[str, Role] = Field(default_factory=dict)
@@ -51,42 +51,38 @@ class ReadOptions(Settings):
     ] = Field(default_factory=dict)
     variant: str | None = None
     rows: int | None = Field(default=None, ge=1)
+    percent: bool | None = None
+    table: str | None = None
+    missing: Missing = "refuse"
+    units: dict[str, str] = Field(default_factory=dict)
+    encoding: str = "utf-8"
 
     def chosen_inputs(self) -> dict[str, InputChoice] | None:
         if isinstance(self.inputs, tuple):
             return {name: name for name in self.inputs}
         return self.inputs
 
-    def input_columns(self) -> list[str]:
+    def said(self, matrix: bool) -> Said:
+        """What they say about a table's columns."""
         choices = [c for c in (self.chosen_inputs() or {}).values() if not isinstance(c, float)]
-        return [column for c in choices for column in ([c] if isinstance(c, str) else c)]
+        inputs = [column for c in choices for column in ([c] if isinstance(c, str) else c)]
+        return Said(
+            None if self.inputs is None else inputs,
+            None if self.value is None else str(self.value),
+            self.errors,
+            self.ignore,
+            [column for column in self.constants.values() if isinstance(column, str)],
+            matrix,
+        )
 
-    def constant_columns(self) -> list[str]:
-        return [column for column in self.constants.values() if isinstance(column, str)]
+    def role(self, label: str, labels: Collection[str]) -> Role | None:
+        """An entry for the label itself counts first, then the first pattern that matches.
 
-    def role(self, label: str) -> Role | None:
-        """An entry for the label itself counts first, then the first pattern that matches."""
-        matching = (role for pattern, role in self.errors.items() if matches(pattern, label))
-        return self.errors.get(label) or next(matching, None)
-
-
-def matches(pattern: str, label: str) -> bool:
-    """Letter case does not count, and * stands for any text."""
-    return fnmatchcase(label.casefold(), re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold()))
-
-
-def without_units(label: str) -> str:
-    return re.sub(r" \[[^\[\]]*\]$", "", label)
-
-
-def find(wanted: str, labels: Collection[str], where: str, what: str) -> str:
-    """The label that a user means, who may leave out its units or change its letter case."""
-    for form in (str, str.casefold, lambda label: without_units(label).casefold()):
-        if len(found := [label for label in labels if form(label) == form(wanted)]) == 1:
-            return found[0]
-    raise ArgumentError(f"{where} has no {what} {wanted!r}, only {listing(labels)}")
+        An entry for another of the labels is no pattern, though only letter case may differ.
+        """
+        roles = (role for p, role in self.errors.items() if p not in labels and fits(p, label))
+        return self.errors.get(label) or next(roles, None)
 
 
-def listing(labels: Collection[str], most: int = 20) -> str:
-    shown = ", ".join(map(repr, list(labels)[:most])) or "none"
-    return shown + (f" and {len(labels) - most} more" if len(labels) > most else "")
+def fits(pattern: str, label: str) -> bool:
+    return matches(pattern, label) or matches(without_units(pattern), label)

@@ -8,8 +8,9 @@ import numpy as np
 
 from replicafit.measurement import Bins
 from replicafit.readers.measurements import Measurements, Variable
-from replicafit.readers.options import BinRule, InputChoice, ReadOptions, find, without_units
+from replicafit.readers.options import BinRule, InputChoice, ReadOptions
 from replicafit.support.errors import ReplicafitWarning
+from replicafit.support.naming import find, without_units
 from replicafit.support.typing import Flags, Floats
 
 # A printed midpoint is rounded by up to this share of its bin.
@@ -40,7 +41,8 @@ def _default_rule(data: Measurements, name: str, bins: Variable, ranged: Flags) 
     if not np.isnan(centre).any():
         if _AT_CENTRE.search(data.name):
             return "centre"
-        if (np.abs(2 * centre - low - high) > 2 * ROUNDING * (high - low)).any():
+        off = np.abs(2 * centre - low - high) > 2 * ROUNDING * (high - low)
+        if bins.total is None and (off | np.isinf(high - low)).any():
             _warn(
                 data,
                 f"{name} has both edges and centres of its own, and each value is taken to be the "
@@ -57,22 +59,26 @@ def _default_rule(data: Measurements, name: str, bins: Variable, ranged: Flags) 
     return "average"
 
 
+def _totals(bins: Variable, rule: BinRule | None) -> Flags | bool:
+    return bins.total if rule is None and bins.total is not None else rule == "total"
+
+
 def _position(data: Measurements, name: str, bins: Variable, rule: BinRule | None) -> Floats | Bins:
     centre = bins.centre
     low, high = (np.full_like(centre, np.nan) if e is None else e for e in (bins.low, bins.high))
+    data.refuse(np.isinf(low) & (low == high), f"the bin of {name} lies at infinity")
     data.refuse(low > high, f"the bin of {name} is reversed: the low edge comes first")
     centre, ranged = np.where(np.isnan(centre) & (low == high), low, centre), low < high
     data.refuse(~np.isfinite(centre) & ~ranged, f"{name} is neither a finite number nor a range")
     if not ranged.any():
         return centre
-    rule = rule or _default_rule(data, name, bins, ranged)
+    total, rule = ranged & _totals(bins, rule), rule or _default_rule(data, name, bins, ranged)
     if rule in ("average", "total"):
-        total = ranged & (rule == "total" or (bins.total is not None and bins.total))
-        data.refuse(
-            ranged & np.isinf(high - low) & ~total | np.isinf(low) & np.isinf(high),
-            f"the bin of {name} is open, and so has no average",
-        )
+        data.refuse(np.isinf(low) & np.isinf(high), f"the bin of {name} is open at both ends")
+        data.refuse(np.isinf(high - low) & ~total, f"the bin of {name} is open: it has no average")
         return Bins.unchecked(np.where(ranged, low, centre), np.where(ranged, high, centre), total)
+    if bins.total is not None:
+        data.refuse(bins.total, f"a total over a bin of {name} is not the function at a point")
     absent = np.isnan(centre)
     if rule == "geometric":
         data.refuse(absent & (low <= 0), f"a geometric centre of {name} needs positive edges")
@@ -83,14 +89,31 @@ def _position(data: Measurements, name: str, bins: Variable, rule: BinRule | Non
     return centre
 
 
+def _rules(
+    data: Measurements, variables: Mapping[str, Variable], options: ReadOptions
+) -> dict[str, BinRule | None]:
+    if not isinstance(options.bins, dict):
+        return dict.fromkeys(variables, options.bins)
+    named = {find(name, variables, data.where, "input"): r for name, r in options.bins.items()}
+    return {name: named.get(name) for name in variables}
+
+
+def open_bins(data: Measurements, variables: Mapping[str, Variable], options: ReadOptions) -> Flags:
+    """The bins that reach infinity and are not totals, and so say nothing of the function."""
+    found = np.zeros(len(data.values), bool)
+    for name, rule in _rules(data, variables, options).items():
+        bins = variables[name]
+        if bins.low is not None and bins.high is not None:
+            total = _totals(bins, rule) if rule in (None, "total") else False
+            at_centre = np.isfinite(bins.centre) & (rule not in ("average", "total"))
+            found |= (np.isinf(bins.low) | np.isinf(bins.high)) & ~(at_centre | total)
+    return found
+
+
 def positions(
     data: Measurements, variables: Mapping[str, Variable], options: ReadOptions
 ) -> dict[str, Floats | Bins]:
-    rules: dict[str, BinRule | None] = dict.fromkeys(variables)
-    if isinstance(options.bins, dict):
-        rules |= {find(n, variables, data.where, "input"): r for n, r in options.bins.items()}
-    else:
-        rules = dict.fromkeys(variables, options.bins)
+    rules = _rules(data, variables, options)
     return {name: _position(data, name, bins, rules[name]) for name, bins in variables.items()}
 
 

@@ -9,32 +9,31 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from replicafit.data import AsymmetricRule, Dataset, combine
-from replicafit.measurement import Kernel
+from replicafit.data.columns import Role, edge_pairs
+from replicafit.data.contents import Missing
+from replicafit.measurement import Bins, Kernel
 from replicafit.readers.build import build, roles_of
-from replicafit.readers.cells import read_lines
 from replicafit.readers.commondata import read_named_set
-from replicafit.readers.formats import format_of, hepdata_blocks
+from replicafit.readers.documents import Document, has_tables, open_document
 from replicafit.readers.hepdata import read_hepdata
+from replicafit.readers.histograms import is_histogram, read_histogram
+from replicafit.readers.matrices import load_matrices
 from replicafit.readers.measurements import Measurements
-from replicafit.readers.options import (
-    BinRule,
-    InputChoice,
-    ReadOptions,
-    Role,
-    find,
-    listing,
-    matches,
-)
-from replicafit.readers.own_format import is_known, read_table
+from replicafit.readers.options import BinRule, InputChoice, ReadOptions, fits
+from replicafit.readers.own_format import date_columns, dates, read_table
 from replicafit.readers.table import FrameTable, parse_table
 from replicafit.readers.xfitter import read_xfitter
+from replicafit.support import units
+from replicafit.support.arrays import Given
 from replicafit.support.errors import ArgumentError, DataError, FormatError
-from replicafit.support.typing import Floats, PathLike
+from replicafit.support.files import as_path
+from replicafit.support.naming import find, listing, split_unit
+from replicafit.support.typing import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,11 +42,18 @@ Matrix: TypeAlias = "PathLike | Sequence[PathLike] | ArrayLike | None"
 
 # The options that only some formats can use.
 _SPECIAL = {
-    "value": ("table", "hepdata-yaml", "hepdata-csv"),
+    "value": ("table", "hepdata-yaml", "hepdata-json", "hepdata-csv"),
     "ignore": ("table",),
     "variant": ("nnpdf-data",),
     "rows": ("xfitter",),
+    "percent": ("xfitter",),
 }
+
+
+class Part(NamedTuple):
+    data: Dataset
+    exact: bool = False
+    """Whether letter case tells the names of its sources apart."""
 
 
 def is_set_name(source: object) -> bool:
@@ -55,35 +61,46 @@ def is_set_name(source: object) -> bool:
     return isinstance(source, str) and bool(re.fullmatch(r"[\w-]+(_[\w-]+){2,}", source))
 
 
-def _parse(source: Any, options: ReadOptions, default: str) -> tuple[str, Measurements]:
-    """The format of a source, and its contents."""
+def _as_frame(source: Any) -> Any:
+    """A DataFrame, for one or for astropy's table, whose units go into the names."""
+    if hasattr(type(source), "colnames") and hasattr(source, "to_pandas"):
+        found = {name: units.unit_of(source[name]) for name in source.colnames}
+        names = {name: f"{name} [{unit}]" for name, unit in found.items() if unit is not None}
+        return source.to_pandas().rename(columns=names)
     pandas = sys.modules.get("pandas")
-    if pandas is not None and isinstance(source, pandas.DataFrame):
-        return "table", read_table(FrameTable(source, f"the DataFrame {default!r}"), options)
+    return source if pandas is not None and isinstance(source, pandas.DataFrame) else None
+
+
+def _parse(
+    source: Any, options: ReadOptions, default: str, matrix: bool
+) -> tuple[str, Measurements]:
+    """The format of a source, and its contents."""
+    if (frame := _as_frame(source)) is not None:
+        return "table", read_table(FrameTable(frame, f"the DataFrame {default!r}"), options, matrix)
+    if is_histogram(source):
+        return "histogram", read_histogram(source, f"the histogram {default!r}")
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(
-            f"a source is a path, a DataFrame or a set's name, not a {type(source).__name__}. "
-            "Give several as separate arguments: read_data(*files)."
+            "a source is a path, a DataFrame, a histogram or a set's name, not a "
+            f"{type(source).__name__}. Give several as separate arguments: read_data(*files)."
         )
-    path, where = Path(source), os.fspath(source)
-    if is_set_name(source) and not os.path.isfile(path):
-        return "nnpdf-data", read_named_set(where, options.variant)
-    lines = read_lines(path)
-    form = format_of(path, lines)
+    if is_set_name(source) and not os.path.exists(source):
+        return "nnpdf-data", read_named_set(os.fspath(source), options.variant)
+    document = open_document(Path(source), options.table, options.encoding)
+    form = document.format
+    if options.table is not None and form != "hepdata-yaml" and not has_tables(Path(source)):
+        raise ArgumentError(f"table= has no meaning for {document.where}")
     if form == "table":
-        table = parse_table(lines, where, lambda name: is_known(name, options))
-        data = read_table(table, options)
-        table.rows.clear()  # The text outweighs the numbers, and only its line numbers are needed.
-        return form, data
+        table = parse_table(document.text, document.where, options.said(matrix).knows)
+        return form, read_table(table, options, matrix)
     if form == "xfitter":
-        return form, read_xfitter("\n".join(lines), where, options)
-    blocks, separator = hepdata_blocks(form, lines, where)
-    return form, read_hepdata(blocks, where, options, separator)
+        return form, read_xfitter(document.text, document.where, options)
+    return form, read_hepdata(document, options)
 
 
 def _default_names(sources: Sequence[Any]) -> list[str]:
     """Each file's name, with its folder if another file has that name too."""
-    paths = [Path(s) if isinstance(s, str | os.PathLike) else None for s in sources]
+    paths = [as_path(s) if isinstance(s, str | os.PathLike) else None for s in sources]
     files = Counter(os.path.realpath(path) for path in paths if path)
     stems, names = Counter(path.stem for path in paths if path), []
     for number, path in enumerate(paths, 1):
@@ -99,11 +116,13 @@ def _default_names(sources: Sequence[Any]) -> list[str]:
 def _check_options_used(parsed: list[tuple[str, Measurements]], options: ReadOptions) -> None:
     where = ", ".join(data.where for _, data in parsed)
     for option, forms in _SPECIAL.items():
-        if getattr(options, option) and not any(form in forms for form, _ in parsed):
+        if getattr(options, option) not in (None, ()) and not any(
+            form in forms for form, _ in parsed
+        ):
             raise ArgumentError(f"{option}= has no meaning for {where}")
     labels = dict.fromkeys(error.label for _, data in parsed for error in data.errors)
     for pattern in options.errors:
-        if not any(matches(pattern, label) for label in labels):
+        if not any(fits(pattern, label) for label in labels):
             raise ArgumentError(f"{where}: no error {pattern!r}. The errors are {listing(labels)}")
 
 
@@ -111,7 +130,7 @@ def _check_sharing(parsed: list[tuple[str, Measurements]], options: ReadOptions)
     """Refuse where it is unclear whether two errors are one source."""
     seen: dict[tuple[bool, str], tuple[str, Role]] = {}
     for form, data in parsed:
-        roles = roles_of(data, options, matrix=False)
+        roles = roles_of(data, options)
         for error in data.errors:
             role, named = roles[error.label], error.source is not None
             if role not in ("correlated", "normalisation") or (named and form == "table"):
@@ -132,25 +151,38 @@ def _check_sharing(parsed: list[tuple[str, Measurements]], options: ReadOptions)
 
 def read_parts(
     sources: Sequence[Any], options: ReadOptions, covariance: Matrix, correlation: Matrix
-) -> list[Dataset]:
+) -> list[Part]:
     """One data set for each of the sources that share these options."""
-    matrices = (covariance is not None) + (correlation is not None)
+    matrix = covariance is not None or correlation is not None
     if not sources:
         raise ArgumentError("there is nothing to read: give a file, a DataFrame or a set's name")
-    if matrices * len(sources) > 1:
-        raise ArgumentError("covariance= or correlation= goes with one source, and not both")
-    names = _default_names(sources)
-    parsed = [_parse(source, options, name) for source, name in zip(sources, names, strict=True)]
+    if matrix and len(sources) > 1:
+        raise ArgumentError("covariance= or correlation= goes with one source")
+    names = [" ".join(filter(None, [name, options.table])) for name in _default_names(sources)]
+    parsed = [_parse(s, options, name, matrix) for s, name in zip(sources, names, strict=True)]
     _check_options_used(parsed, options)
     _check_sharing(parsed, options)
-    return [
-        build(data, options, name, covariance, correlation)
-        for (_, data), name in zip(parsed, names, strict=True)
-    ]
+
+    def opened(path: Path) -> Document:
+        """A matrix is a file, or another table of the source."""
+        holder = sources[0] if isinstance(sources[0], str | os.PathLike) else None
+        if holder and has_tables(Path(holder)) and not path.is_file():
+            return open_document(Path(holder), str(path), options.encoding)
+        return open_document(path, None, options.encoding)
+
+    parts = []
+    for source, name, (form, data) in zip(sources, names, parsed, strict=True):
+        matrices = load_matrices(
+            data, {"covariance": covariance, "correlation": correlation}, opened
+        )
+        called = os.fspath(source) if isinstance(source, str | os.PathLike) else data.where
+        dataset = build(data, called, options, name, matrices)
+        parts.append(Part(dataset, form in ("xfitter", "nnpdf-data")))
+    return parts
 
 
 def _one_spelling(groups: Iterable[Iterable[str]]) -> dict[str, str]:
-    """Each name's first spelling, unless a file has names that only letter case tells apart."""
+    """Each name's first spelling, unless a group has names that only letter case tells apart."""
     first: dict[str, str] = {}
     names, distinct = [], set()
     for group in map(list, groups):
@@ -159,26 +191,30 @@ def _one_spelling(groups: Iterable[Iterable[str]]) -> dict[str, str]:
     return {n: n if n.casefold() in distinct else first.setdefault(n.casefold(), n) for n in names}
 
 
-def join(parts: list[Dataset]) -> Dataset:
-    if len(parts) == 1:
-        return parts[0]
-    inputs = _one_spelling(part.inputs for part in parts)
-    sources = _one_spelling(part.sources for part in parts)
-    functions = _one_spelling({part.name, *part.coefficients} for part in parts)
+def join(parts: list[Part]) -> Dataset:
+    sets = [part.data for part in parts]
+    if len(sets) == 1:
+        return sets[0]
+    exact = {source for part in parts if part.exact for source in part.data.sources}
+    inputs = _one_spelling(data.inputs for data in sets)
+    sources = _one_spelling([*(data.sources for data in sets), exact])
+    functions = _one_spelling({data.name, *data.coefficients} for data in sets)
+    spelled = functions | inputs
     respelled = [
         replace(
-            part.contents,
-            name=functions[part.name],
-            measurement=part.measurement.renamed(inputs, functions),
-            sources=tuple(sources[source] for source in part.sources),
+            data.contents,
+            name=functions[data.name],
+            measurement=data.measurement.renamed(inputs, functions),
+            sources=tuple(sources[source] for source in data.sources),
+            units={spelled[name]: unit for name, unit in data.units.items()},
         )
-        for part in parts
+        for data in sets
     ]
     return combine(*map(Dataset.from_contents, respelled))
 
 
 def read_data(
-    *sources: PathLike | pd.DataFrame,
+    *sources: PathLike | pd.DataFrame | Any,
     inputs: Mapping[str, InputChoice] | Sequence[str] | None = None,
     value: str | int | None = None,
     name: str | None = None,
@@ -193,8 +229,13 @@ def read_data(
     correlation: Matrix = None,
     variant: str | None = None,
     rows: int | None = None,
+    percent: bool | None = None,
+    table: str | None = None,
+    missing: Missing = "refuse",
+    units: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
 ) -> Dataset:
-    """Read our CSV, HEPData tables, xFitter files, DataFrames and sets of nnpdf-data.
+    """Read tables, workbooks, HEPData, xFitter, DataFrames, histograms and sets of nnpdf-data.
 
     Each source is one experiment, named after its file. The options hold for all of them: read
     sources that need different options one by one, and `combine` the results.
@@ -206,7 +247,7 @@ def read_data(
         name: What was measured. "F2", with inputs x and Q2, gets a structure function's model.
         errors: The role of each error by its label, in which * stands for any text:
             "uncorrelated", "correlated", "normalisation", "matrix" or "ignore".
-        ignore: Columns of our CSV, or of a DataFrame, to leave out.
+        ignore: Columns of a table to leave out.
         experiment: The experiment's name. HEPData tables of one experiment share their sources.
         asymmetric: The rule for asymmetric errors: "dagostini", "nnpdf" or "xfitter".
         bins: What a value in a bin is: the "average" (the default) or the "total" over it, or the
@@ -215,24 +256,48 @@ def read_data(
         measures: What each value is, if not the function itself: a formula, or a `Kernel`.
         constants: What the formula uses by name: each a column's name, a number or an array.
         covariance: A matrix, or a file or list of files, in the units of the values squared.
+            It may name another table of a record, or another sheet.
         correlation: The correlations of the errors whose role is "matrix".
         variant: The variant of a set of nnpdf-data.
         rows: How many rows of an xFitter file to read, in place of its NData.
+        percent: Whether the errors that an xFitter file's Percent list leaves out are in per cent.
+        table: Which table of a HEPData record, or which sheet of a workbook.
+        missing: "drop" leaves out the points with an empty or NaN cell, and says how many.
+        units: By the name of an input or the value, in place of the file's. Nothing is converted.
+        encoding: Of text files.
     """
-    given: dict[str, Any] = locals() | {"errors": errors or {}}
+    given: dict[str, Any] = locals() | {"errors": errors or {}, "units": units or {}}
     options = ReadOptions(**{key: given[key] for key in ReadOptions.model_fields})
     return join(read_parts(sources, options, covariance, correlation))
 
 
-def read_points(path: PathLike, names: Sequence[str]) -> dict[str, Floats]:
-    """The columns `names` of a table, such as the points for a prediction."""
-    folded, where = {name.casefold() for name in names}, os.fspath(path)
-    lines = read_lines(Path(path))
-    table = parse_table(lines, where, lambda name: name.casefold() in folded)
-    spelled = [find(name, dict.fromkeys(table.names), where, "column") for name in names]
+def read_points(
+    path: PathLike, names: Sequence[str], *, total: bool = False, encoding: str = "utf-8"
+) -> dict[str, Any]:
+    """The inputs `names` from a table, for a prediction. Columns of edges give `Bins`."""
+    where, _, text = open_document(as_path(path), None, encoding)
+    folded = {name.casefold() for name in names}
+    table = parse_table(
+        text, where, lambda row: any(split_unit(n)[0].casefold() in folded for n in row)
+    )
+    bare = [split_unit(name)[0] for name in table.names]
+    parts = {name: (name,) for name in bare} | edge_pairs(bare)
+    chosen = {name: parts[find(name, parts, where, "column")] for name in names}
+    spelled = [column for part in chosen.values() for column in part]
     for name in spelled:
-        if table.names.count(name) > 1 or spelled.count(name) > 1:
+        if bare.count(name) > 1 or spelled.count(name) > 1:
             raise FormatError(f"{where}: the column {name!r} is repeated, or fits two inputs")
-    positions = [table.names.index(name) for name in spelled]
-    columns = table.read(positions).numbers
-    return {name: columns[column].copy() for name, column in zip(names, positions, strict=True)}
+    wanted = {*map(bare.index, spelled)}
+    dated = date_columns(table, wanted)
+    read = table.read(wanted - {*dated}, texts=dated, edges=wanted)
+
+    def column(name: str) -> Any:
+        if (at := bare.index(name)) in dated:
+            return Given(dates(table, at, read.texts[at]), units.DATE)
+        unit = split_unit(table.names[at])[1]
+        return Given(read.numbers[at], unit) if unit else read.numbers[at].copy()
+
+    return {
+        name: Bins(*map(column, part), total) if len(part) == 2 else column(*part)  # type: ignore[call-arg]
+        for name, part in chosen.items()
+    }

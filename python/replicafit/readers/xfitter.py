@@ -1,103 +1,19 @@
-"""xFitter data files: a Fortran namelist that describes the columns, then rows."""
+"""xFitter data files: what their namelist says of the columns."""
 
 import re
 import warnings
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
-from replicafit.data.columns import edge_pairs
-from replicafit.data.contents import SOURCE_LIMIT
+from replicafit.data.columns import Role, edge_pairs
 from replicafit.readers.cells import SPACES, Numbers
 from replicafit.readers.measurements import ErrorColumn, Measurements, Variable, absolute, with_bins
-from replicafit.readers.options import ReadOptions, Role
-from replicafit.readers.table import TextTable
+from replicafit.readers.namelist import COLUMN_LIMIT, Namelist, split_file
+from replicafit.readers.options import ReadOptions
+from replicafit.readers.table import TextTable, rows_of
 from replicafit.support.errors import ArgumentError, FormatError, ReplicafitWarning
 from replicafit.support.typing import Floats
-
-COLUMN_LIMIT = 2 * SOURCE_LIMIT + 100
-START = re.compile(r"[ \t]*[&$]data\b", re.IGNORECASE)
-_GROUP = re.compile(r"^[ \t]*[&$](?!end\b)(\w+)", re.IGNORECASE | re.MULTILINE)
-_TOKEN = re.compile(
-    r"""(?P<skip>![^\n]*|^[ \t]*\*[^\n]*|\n|[^\S\n]+)
-      | (?P<comma>,)
-      | (?P<end>[&$]end\b|/)
-      | (?P<key>[a-z]\w*)\s*(?:\(\s*(?P<index>[1-9]\d{0,5})\s*(?::\s*\d+\s*)?\)\s*)?=
-      | (?:(?P<count>\d{1,9})\*)?
-        (?:'(?P<single>(?:[^']|'')*)'|"(?P<double>(?:[^"]|"")*)"|(?P<bare>[^\s,'"!/=&$*]+))""",
-    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
-)
-_KEYS = ("ndata", "ncolumn", "columntype", "columnname", "percent", "systscales", "forceadditive")
-
-
-@dataclass
-class _Namelist:
-    where: str
-    entries: dict[str, dict[int, str]]
-
-    def texts(self, key: str, count: int, default: str | None = None) -> list[str]:
-        entry = self.entries.get(key.lower(), {})
-        texts = [entry.get(index, default) for index in range(count)]
-        if None in texts:
-            raise FormatError(
-                f"{self.where}: {key} in &Data has {texts.index(None)} entries, and needs {count}"
-            )
-        return [text.strip() for text in texts if text is not None]
-
-    def count(self, key: str) -> int:
-        if not re.fullmatch("[0-9]{1,9}", text := self.texts(key, 1)[0]):
-            raise FormatError(f"{self.where}: {key} must be a whole number, not {text!r}")
-        return int(text)
-
-    def flags(self, key: str, count: int, default: str | None = None) -> list[bool]:
-        letters = [text.lstrip(".")[:1].lower() for text in self.texts(key, count, default)]
-        if not set(letters) <= {"t", "f"}:
-            raise FormatError(f"{self.where}: each entry of {key} must be true or false")
-        return [letter == "t" for letter in letters]
-
-
-def _parse_group(text: str, position: int, where: str) -> tuple[_Namelist, int]:
-    """The entries that describe the table, and the position after the group's end."""
-    entries: dict[str, dict[int, str]] = {}
-    key, index, after_value = "", 0, False
-    while token := _TOKEN.match(text, position):
-        position = token.end()
-        if token["end"]:
-            return _Namelist(where, entries), position
-        if token["key"]:
-            key, index, after_value = token["key"].lower(), int(token["index"] or 1) - 1, False
-        elif token["comma"]:
-            index, after_value = index + (not after_value), False  # Two commas skip an entry.
-        elif not token["skip"]:
-            value = token["single"] or token["double"] or token["bare"] or ""
-            start, index, after_value = index, index + int(token["count"] or 1), True
-            if key in _KEYS:
-                filled = range(start, min(index, COLUMN_LIMIT))
-                entries.setdefault(key, {}).update(dict.fromkeys(filled, value))
-    line = text.count("\n", 0, position) + 1
-    found = repr(text[position : position + 30]) if position < len(text) else "no &End"
-    raise FormatError(f"{where}, line {line}: the namelist is damaged: found {found}")
-
-
-def _split_file(text: str, where: str) -> tuple[_Namelist, list[int], list[str]]:
-    """&Data, and the numbers and the text of the lines below the last namelist."""
-    position = 0
-    data: list[_Namelist] = []
-    while group := _GROUP.search(text, position):
-        if data and (between := _rows(text[position : group.start()], 0)[1]):
-            raise FormatError(f"{where}: {between[0][:60]!r} stands between two namelists")
-        namelist, position = _parse_group(text, group.end(), where)
-        data += [namelist] * (group[1].lower() == "data")
-    if len(data) != 1:
-        raise FormatError(f"{where} has {len(data)} &Data namelists, and needs one")
-    return data[0], *_rows(text[position:], text.count("\n", 0, position) + 1)
-
-
-def _rows(text: str, first_line: int) -> tuple[list[int], list[str]]:
-    lines = (line.partition("!")[0].strip() for line in text.split("\n"))
-    rows = {n: line for n, line in enumerate(lines, first_line) if line and line[0] != "*"}
-    return list(rows), [row.replace(",", " ") for row in rows.values()]
 
 
 def _row_count(declared: int, lines: list[int], where: str, chosen: int | None) -> int:
@@ -120,17 +36,22 @@ def _row_count(declared: int, lines: list[int], where: str, chosen: int | None) 
 
 
 def _percent(
-    namelist: _Namelist, labels: list[str], sizes: list[Floats], values: Floats
+    namelist: Namelist, labels: list[str], sizes: list[Floats], values: Floats, rest: bool | None
 ) -> list[bool]:
     """xFitter leaves a missing entry undefined. We fill it in only where the numbers decide."""
     given = min(len(namelist.entries.get("percent", ())), len(labels))
     flags = namelist.flags("Percent", given)
+    if rest is not None:
+        return flags + [rest] * (len(labels) - given)
     for label, size in zip(labels[given:], sizes[given:], strict=True):
         if label == "ignore" or not size.any():
             continue
         problem = f"{namelist.where}: Percent has {given} entries for {len(labels)} errors"
         if not (flags and all(flags) and (np.abs(size) > np.abs(values)).all()):
-            raise FormatError(f"{problem}. Add one that says whether {label!r} is in per cent.")
+            raise FormatError(
+                f"{problem}. Say whether {label!r} and the rest are in per cent, with "
+                "percent=True or percent=False."
+            )
         warnings.warn(
             f"{problem}. {label!r} is read in per cent like the others, since as an absolute "
             "error it would exceed every value.",
@@ -142,9 +63,9 @@ def _percent(
 
 def _meaning(name: str, additive: bool) -> tuple[Role | None, str | None]:
     """The role and the source's name, by the rules of xFitter's src/read_data.f."""
-    if name in ("total", "ignore"):
+    if name.rstrip("+-") in ("total", "ignore"):
         return "ignore", None
-    if name in ("stat", "stat const", "stat:A") or "uncor" in name:
+    if name.rstrip("+-") in ("stat", "stat const", "stat:A") or "uncor" in name:
         return "uncorrelated", None
     source, *modifiers = name.split(":")
     if re.fullmatch("stat( const)?|.*uncor.*|total|ignore", source, re.IGNORECASE):
@@ -153,7 +74,7 @@ def _meaning(name: str, additive: bool) -> tuple[Role | None, str | None]:
 
 
 def _errors(
-    names: list[str], shifts: list[Floats], percent: list[bool], namelist: _Namelist
+    names: list[str], shifts: list[Floats], percent: list[bool], namelist: Namelist
 ) -> list[ErrorColumn]:
     additive = namelist.flags("ForceAdditive", 1, "false")[0]
     repeats, errors = Counter(names), []
@@ -161,7 +82,8 @@ def _errors(
     for number, (name, shift) in enumerate(zip(names, shifts, strict=True), 1):
         name = name.partition("@eps=")[0]
         role, source = _meaning(name, additive)
-        if source is None and not name.endswith(("+", "-")):
+        # uncor+ and uncor- are two errors, which add in quadrature, and no pair.
+        if source is None and not name.startswith(("stat+", "stat-")):
             label = name if repeats[name] == 1 else f"{name}_{number}"
             errors.append(ErrorColumn(label, shift, None, role, percent=percent[number - 1]))
         elif columns.setdefault(name, shift) is not shift:
@@ -193,7 +115,8 @@ def _variables(names: list[str], columns: list[Floats]) -> tuple[dict[str, Varia
 
 
 def read_xfitter(text: str, where: str, options: ReadOptions) -> Measurements:
-    namelist, lines, rows = _split_file(text, where)
+    namelist, rows = split_file(text, where, "Data")
+    lines = [number for number, row in enumerate(rows, 1) if row]
     if (width := namelist.count("NColumn")) > COLUMN_LIMIT:
         raise FormatError(f"{where} has {width} columns, and the limit is {COLUMN_LIMIT}")
     names = namelist.texts("ColumnName", width)
@@ -206,18 +129,25 @@ def read_xfitter(text: str, where: str, options: ReadOptions) -> Measurements:
     if len(kinds["Sigma"]) != 1:
         raise FormatError(f"{where} needs one Sigma column")
     count = _row_count(namelist.count("NData"), lines, where, options.rows)
-    table = TextTable(where, names, rows[:count], lines, SPACES)
-    columns = table.read(set(range(width)) - set(kinds["Dummy"])).numbers
-    listed = np.ones(count, bool)
+    # Fortran reads a row's first cells, and ignores any others.
+    cells = [row.split() for row in rows[: lines[count - 1] if count else 0]]
+    if len({len(row) for row in cells if len(row) >= width}) > 1:
+        longest = max(range(len(cells)), key=lambda line: len(cells[line]))
+        message = f"{where}, line {longest + 1}: cells past the {width} columns are ignored"
+        warnings.warn(message, ReplicafitWarning, stacklevel=2)
+    table = TextTable(where, names, rows_of("\n".join(" ".join(r[:width]) for r in cells)), SPACES)
+    wanted = set(range(width)) - set(kinds["Dummy"])
+    columns = table.read(wanted, edges=bins, gaps=options.missing == "drop").numbers
+    listed = np.ones(len(table.rows), bool)
     for column in kinds["Flag"]:
-        listed &= np.abs(columns[column]) >= 0.5
+        listed &= ~(np.abs(columns[column]) < 0.5)
     kept, values = np.flatnonzero(listed), columns[kinds["Sigma"][0]][listed]
     scales, _ = Numbers().convert(
         namelist.texts("SystScales", len(errors), "1"), lambda _: f"{where}, SystScales"
     )
     labels = [names[column] for column in errors]
     sizes = [columns[column][listed] * scale for column, scale in zip(errors, scales, strict=True)]
-    percent = _percent(namelist, labels, sizes, values)
+    percent = _percent(namelist, labels, sizes, values, options.percent)
     shifts = [absolute(*error, values) for error in zip(sizes, percent, strict=True)]
     variables, inputs = _variables([names[c] for c in bins], [columns[c][listed] for c in bins])
     return Measurements(

@@ -12,7 +12,7 @@ from replicafit.measurement import Bins
 from replicafit.model.choices import Edge, Model, Parameter
 from replicafit.model.constraints import Constraint
 from replicafit.model.methods import GaussNewton, Method
-from replicafit.readers.cells import read_lines
+from replicafit.readers.cells import read_text
 from replicafit.runcard.request import DataRequest
 from replicafit.support.arguments import parse_replicas
 from replicafit.support.errors import ArgumentError, FormatError
@@ -71,7 +71,7 @@ class Runcard(Settings):
 
     @classmethod
     def read(cls, path: PathLike) -> "Runcard":
-        text = "\n".join(read_lines(Path(path)))
+        text = read_text(Path(path))
         parse_documents(text, str(path))  # It refuses a repeated key, which PyYAML would drop.
         try:
             fields = yaml.safe_load(text) or {}

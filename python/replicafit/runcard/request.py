@@ -11,9 +11,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from replicafit import datasets
 from replicafit.data import Dataset
-from replicafit.readers.options import Names, ReadOptions, as_list, find
-from replicafit.readers.read import is_set_name, join, read_parts
+from replicafit.readers.options import Names, ReadOptions, as_list
+from replicafit.readers.read import Part, is_set_name, join, read_parts
 from replicafit.support.errors import DataError
+from replicafit.support.naming import find
 from replicafit.support.settings import Settings
 from replicafit.support.typing import PathLike
 
@@ -29,29 +30,30 @@ class FileRequest(ReadOptions):
 
     file: Names = Field(min_length=1)
     covariance: Names = ()
-    correlation: str | None = None
+    correlation: Names = ()
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, given: Any) -> Any:
         return {"file": given} if isinstance(given, str | os.PathLike) else given
 
-    def read(self, folder: Path) -> list[Dataset]:
-        def resolve(name: str) -> Path:
-            return folder / os.path.expanduser(name)
+    def read(self, folder: Path) -> list[Part]:
+        def resolve(name: str, other: bool) -> str | Path:
+            """`other` says whether it may name something that is no file."""
+            path = folder / os.path.expanduser(name)
+            return name if other and not path.exists() else path
 
-        sources = [
-            name if is_set_name(name) and not resolve(name).is_file() else resolve(name)
-            for name in self.file
-        ]
-        covariance = [resolve(name) for name in self.covariance] or None
-        correlation = None if self.correlation is None else resolve(self.correlation)
+        sources = [resolve(name, is_set_name(name)) for name in self.file]
+        covariance, correlation = (
+            [resolve(name, self.table is not None) for name in names] or None
+            for names in (self.covariance, self.correlation)
+        )
         options = ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
         return read_parts(sources, options, covariance, correlation)
 
 
 class Cut(Settings):
-    """Keeps `min <= input <= max`. `[min, max]` is short for it."""
+    """Keeps `min <= input <= max`, and a bin if all of it does. `[min, max]` is short for it."""
 
     min: float | None = None
     max: float | None = None
@@ -103,7 +105,7 @@ class DataRequest(Settings):
 
     def load(self, folder: PathLike = ".") -> Dataset:
         """Read the data, with paths taken relative to `folder`."""
-        parts = [_built_in(self.dataset)(**self.arguments)] if self.dataset else []
+        parts = [Part(_built_in(self.dataset)(**self.arguments))] if self.dataset else []
         entries = self.files
         if entries and all(entry == FileRequest(file=entry.file) for entry in entries):
             # Read in one go, as read_data would, so that the files are checked against each other.
@@ -116,9 +118,10 @@ class DataRequest(Settings):
 
         keep = ~among(self.without) & (among(self.experiments) if self.experiments else True)
         for name, cut in self.cuts.items():
-            values = data.inputs[find(name, data.inputs, "the data", "input")]
-            keep &= values >= (-np.inf if cut.min is None else cut.min)
-            keep &= values <= (np.inf if cut.max is None else cut.max)
+            name = find(name, data.inputs, "the data", "input")
+            low, high = data.bins[name].arrays[:2] if name in data.bins else [data.inputs[name]] * 2
+            keep &= low >= (-np.inf if cut.min is None else cut.min)
+            keep &= high <= (np.inf if cut.max is None else cut.max)
         if not keep.any():
             raise DataError(
                 f"the cuts and the choice of experiments leave none of {len(data)} points"

@@ -3,6 +3,8 @@
 use crate::{Control, Result};
 use ndarray::parallel::prelude::*;
 use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
+use std::borrow::Cow;
+use std::ops::Range;
 
 const ROWS_PER_TASK: usize = 256;
 
@@ -38,6 +40,105 @@ pub fn number(cell: &str, buffer: &mut String) -> Option<(f64, bool)> {
     Some((value, bare.is_some()))
 }
 
+/// NaN for the usual ways to leave a cell open, and infinity for its names.
+pub fn word(cell: &str) -> Option<f64> {
+    let cell = cell
+        .trim()
+        .to_lowercase()
+        .replace(['\u{2212}', '\u{2013}'], "-");
+    let sign = if cell.starts_with('-') { -1.0 } else { 1.0 };
+    match cell.trim_start_matches(['+', '-', '.']) {
+        "" | "nan" | "na" | "n/a" | "#n/a" | "<na>" | "nat" | "null" | "none" => Some(f64::NAN),
+        "inf" | "infinity" | "\u{221e}" => Some(sign * f64::INFINITY),
+        _ => None,
+    }
+}
+
+pub fn is_blank(line: &str) -> bool {
+    line.chars()
+        .all(|c| c.is_whitespace() || matches!(c, ',' | ';' | '"'))
+}
+
+/// A spreadsheet may have quoted it, or have put an error such as #N/A into the first cell.
+pub fn is_comment(line: &str) -> bool {
+    let start = line.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+    let errors = ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"];
+    start
+        .strip_prefix('#')
+        .is_some_and(|rest| !errors.iter().any(|e| rest.starts_with(e)))
+}
+
+/// A line that is neither blank nor a comment.
+pub struct Row {
+    /// Counting from 1.
+    pub line: usize,
+    /// Its bytes in the text, without a comment at its end.
+    pub span: Range<usize>,
+}
+
+fn without_comment(line: &str) -> &str {
+    let spaced = |at: &usize| {
+        line[..*at].ends_with(char::is_whitespace)
+            && line[at + 1..].starts_with(char::is_whitespace)
+    };
+    match memchr::memchr_iter(b'#', line.as_bytes()).find(spaced) {
+        Some(at) if !line.contains('"') => line[..at].trim_end(),
+        _ => line,
+    }
+}
+
+pub fn rows(text: &str) -> impl Iterator<Item = Row> {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    let mut next = 0;
+    ends.zip(1..).filter_map(move |(end, number)| {
+        let start = std::mem::replace(&mut next, end + 1);
+        let line = &text[start..end];
+        (!is_blank(line) && !is_comment(line)).then(|| Row {
+            line: number,
+            span: start..start + without_comment(line).len(),
+        })
+    })
+}
+
+/// The text inside quotes, in which a doubled quote is one, and what follows them.
+fn unquote(mut rest: &str) -> (Cow<'_, str>, &str) {
+    let mut text = Cow::Borrowed("");
+    loop {
+        let (inside, after) = rest.split_once('"').unwrap_or((rest, ""));
+        text += inside;
+        match after.strip_prefix('"') {
+            Some(more) => (text, rest) = (text + "\"", more),
+            None => return (text, after),
+        }
+    }
+}
+
+/// Adds the cells of a line. With no `separator`, spaces separate.
+pub fn split<'a>(line: &'a str, separator: Option<u8>, cells: &mut Vec<Cow<'a, str>>) {
+    let separator = separator.filter(u8::is_ascii);
+    if memchr::memchr(b'"', line.as_bytes()).is_none() {
+        let Some(separator) = separator else {
+            return cells.extend(line.split_whitespace().map(Cow::from));
+        };
+        let mut start = 0;
+        for end in memchr::memchr_iter(separator, line.as_bytes()).chain([line.len()]) {
+            cells.push(line[start..end].into());
+            start = end + 1;
+        }
+        return;
+    }
+    let separates = |c: char| separator.map_or(c.is_whitespace(), |s| c == char::from(s));
+    let pads = |c: char| c == ' ' || (separator.is_none() && c.is_whitespace());
+    let mut rest = Some(line.trim_end_matches(pads));
+    while let Some(text) = rest {
+        let text = text.trim_start_matches(pads);
+        let (quoted, text) = text.strip_prefix('"').map_or(("".into(), text), unquote);
+        let mut parts = text.splitn(2, separates);
+        cells.push(quoted + parts.next().unwrap_or_default());
+        rest = parts.next();
+    }
+}
+
 /// As 1,234 is, and 0,234 and 1,23 are not.
 fn may_be_thousands(cell: &str) -> bool {
     let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
@@ -56,12 +157,6 @@ pub enum Kind {
     Ignored,
 }
 
-pub enum Row<'a> {
-    Line(&'a str),
-    /// For a line with quotes, or cells that never were a line.
-    Cells(Vec<&'a str>),
-}
-
 /// A row and a column.
 pub type Place = (usize, usize);
 
@@ -70,7 +165,10 @@ pub type Place = (usize, usize);
 pub struct Findings {
     /// Row by row.
     pub texts: Vec<String>,
-    /// The first cell that is no finite number. A wrong count of cells is in the column past the last.
+    /// Whether some cell held a `word`, and whether some cell ended in %.
+    pub words: bool,
+    pub percentages: bool,
+    /// The first cell that is no number. A wrong count of cells is in the column past the last.
     pub fault: Option<Place>,
     pub first_point: Option<Place>,
     pub first_comma: Option<Place>,
@@ -83,6 +181,8 @@ impl Findings {
         self.texts.extend(later.texts);
         Self {
             texts: self.texts,
+            words: self.words || later.words,
+            percentages: self.percentages || later.percentages,
             fault: self.fault.or(later.fault),
             first_point: self.first_point.or(later.first_point),
             first_comma: self.first_comma.or(later.first_comma),
@@ -101,9 +201,9 @@ impl Findings {
     }
 
     /// Returns the column of a fault.
-    fn read_row(
+    pub fn read_row(
         &mut self,
-        (row, cells): (usize, &[&str]),
+        (row, cells): (usize, &[Cow<str>]),
         kinds: &[Kind],
         mut numbers: ArrayViewMut1<f64>,
         mut percent: ArrayViewMut1<bool>,
@@ -113,15 +213,22 @@ impl Findings {
             return Err(kinds.len());
         }
         let (mut slots, mut buffer) = (numbers.iter_mut().zip(&mut percent), String::new());
-        for (column, (kind, &cell)) in kinds.iter().zip(cells).enumerate() {
+        for (column, (kind, cell)) in kinds.iter().zip(cells).enumerate() {
             match kind {
                 Kind::Number => {
-                    let found = number(cell, &mut buffer).filter(|n| n.0.is_finite());
-                    let ((value, in_percent), slot) = found.zip(slots.next()).ok_or(column)?;
-                    (*slot.0, *slot.1) = (value, in_percent);
-                    self.note_marks(cell, (row, column));
+                    let slot = slots.next().ok_or(column)?;
+                    if let Some((value, in_percent)) = number(cell, &mut buffer) {
+                        *slot.0 = Some(value).filter(|v| v.is_finite()).ok_or(column)?;
+                        // Pages of flags that are never written cost nothing.
+                        if in_percent {
+                            (*slot.1, self.percentages) = (true, true);
+                        }
+                        self.note_marks(cell, (row, column));
+                    } else {
+                        (*slot.0, self.words) = (word(cell).ok_or(column)?, true);
+                    }
                 }
-                Kind::Text => self.texts.push(cell.to_owned()),
+                Kind::Text => self.texts.push(cell.to_string()),
                 Kind::Ignored => {}
             }
         }
@@ -129,19 +236,9 @@ impl Findings {
     }
 }
 
-fn split<'a>(line: &'a str, separator: Option<u8>, cells: &mut Vec<&'a str>) {
-    let Some(separator) = separator.filter(u8::is_ascii) else {
-        return cells.extend(line.split_whitespace());
-    };
-    let mut start = 0;
-    for end in memchr::memchr_iter(separator, line.as_bytes()).chain([line.len()]) {
-        cells.push(&line[start..end]);
-        start = end + 1;
-    }
-}
-
-/// Fills `numbers` and `percent`, as (columns of numbers, rows). With no `separator`, spaces separate.
+/// Fills `numbers` and `percent`, which starts as false, as (columns of numbers, rows).
 pub fn parse(
+    text: &str,
     rows: &[Row],
     separator: Option<u8>,
     kinds: &[Kind],
@@ -159,10 +256,7 @@ pub fn parse(
         let outputs = numbers.columns_mut().into_iter().zip(percent.columns_mut());
         for ((index, row), (numbers, percent)) in rows.zip(outputs) {
             cells.clear();
-            match row {
-                Row::Line(line) => split(line, separator, &mut cells),
-                Row::Cells(given) => cells.extend(given),
-            }
+            split(&text[row.span.clone()], separator, &mut cells);
             if let Err(column) = findings.read_row((index, &cells), kinds, numbers, percent) {
                 findings.fault = Some((index, column));
                 break;
