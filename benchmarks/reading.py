@@ -81,6 +81,10 @@ def main(sizes, folder):
         write_table(table, rows, decimal_comma=True)
         report(f"{case}, decimal commas", "read_data", rf.read_data, table)
         report(f"{case}, decimal commas", "pandas", pd.read_csv, table, sep=";", decimal=",")
+    columns = np.random.default_rng(1).uniform(1, 2, (max(sizes), 3))
+    np.savetxt(table, columns, "%.6g", ",", header="x,y,stat", comments="")
+    report(f"CSV, {max(sizes)} x 3", "read_data", rf.read_data, table)
+    report(f"CSV, {max(sizes)} x 3", "pandas", pd.read_csv, table)
     for rows in (100, 5000):
         write_hepdata(hepdata, rows)
         case = f"HEPData YAML, {rows} x {YAML_SOURCES}"

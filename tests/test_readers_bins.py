@@ -123,3 +123,9 @@ def test_a_collider_set_has_its_bins():
     data = rf.read_data("CMS_TTBAR_13TEV_2L_DIF_PTT")
     assert [*data.inputs] == ["pT_t"]
     assert edges(data, "pT_t")[:2] == [[0, 65, 125, 200, 290, 400], [65, 125, 200, 290, 400, 550]]
+
+
+def test_a_set_whose_rows_spell_an_error_differently():
+    data = rf.read_data("ATLAS_Z0_13TEV_TOT")
+    lumi = data.shifts()[:, data.sources.index("norm_ATLASLUMI15PART")]
+    np.testing.assert_allclose(lumi / data.values, 0.021, atol=1e-3)

@@ -41,6 +41,7 @@ def save(tmp_path):
     [
         *TABLES.items(),
         ("t.csv", HEPDATA_CSV.replace("10%,-10%,3,-1,-0.5,0.5", "+10%,-+10%,3,-1,-0.5,--0.5")),
+        ("t.csv", HEPDATA_CSV.replace("LOW", "low").replace("HIGH", "high")),
         ("t.csv", HEPDATA_CSV.replace(",", ";").replace(".", ",")),
         ("t.csv", HEPDATA_CSV.replace(",", "\t").replace("X\t\t\t", "X,,,")),
     ],

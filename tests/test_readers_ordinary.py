@@ -57,6 +57,7 @@ def test_the_names_settle_it(header):
         ("x,y,err,unc", "are: 'err', 'unc'"),
         ("x,y,yerr,sys", "are: 'sys'"),
         ("x,fit,y,yerr", "are: 'fit'"),
+        ("x,y,ci_low,ci_high,stat", "are: 'ci_low', 'ci_high'"),
         ("x,yerr", "no input"),
         ("x,Q2,sigma", "has no errors"),
         ("x,y [pb],yerr [fb]", "different units"),
@@ -86,6 +87,11 @@ def test_other_columns_do_not_matter_once_all_are_named():
         read(table("V,dV,t,syst"), inputs=["t"], value="V")
 
 
+def test_bins_after_the_value():
+    data = read("stat,rate,E_high,E_low\n1,5,3,2\n")
+    assert (data.name, data.bins["E"].low.tolist()) == ("rate", [2])
+
+
 def test_sizes_up_and_down():
     data = read("x,y,err_low,err_high\n1,10,1,3\n")
     assert (data.values.tolist(), data.errors.tolist()) == ([11], [2])
@@ -112,7 +118,12 @@ def test_units_are_kept(text):
 
 
 def test_three_columns_need_no_header():
-    for text in (BODY, "# My run\n" + BODY.replace(",", "\t"), BODY.replace(",", ", ")):
+    for text in (
+        BODY,
+        "x,y,err\n-,-,-\n" + BODY,
+        "# My run\n" + BODY.replace(",", "\t"),
+        BODY.replace(",", ", "),
+    ):
         assert_right(read(text))
     wide = BODY.replace("\n", ",9\n")
     with pytest.raises(rf.FormatError, match="by their numbers"):
@@ -176,7 +187,7 @@ def test_a_workbook():
     for x, y in zip(X, Y, strict=True):
         sheet.append([x, y, 0.05, 'a, "b"'])
         sheet.cell(sheet.max_row, 3).number_format = "0.0%"
-    book.create_sheet("empty")
+    book.create_sheet("notes").append(["Taken in May"])
     book.save("b.xlsx")
     own = {"errors": {"rel*": "uncorrelated"}}
     assert_right(rf.read_data("b.xlsx", **own))

@@ -33,7 +33,7 @@ def declared_power(errors: Collection[Size], values: Floats) -> float:
 def _check_not_a_fraction(error: Size, values: Floats, label: str) -> None:
     """An error that scales with the values is not the same number for all of them."""
     first, sizes = error.sides[0][0], error.sides[0]
-    if error.relative or not (0 < first < 1 and sizes[-1] == first and (sizes == first).all()):
+    if error.relative or not (1e-3 <= first < 1 and sizes[-1] == first and (sizes == first).all()):
         return
     least, most = np.abs(values).min(), np.abs(values).max()
     if least > 0 and (most > 1.3 * least or least > 100):

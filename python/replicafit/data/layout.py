@@ -27,7 +27,7 @@ from replicafit.support.naming import find, listing, matches, without_units
 _VALUES = ("f2", "fl", "xf3", "g1", "value", "values", "measurement", "measured", "observed")
 # These may also be a rapidity or a frequency, so they count only beside the usual inputs.
 _LIKELY_VALUES = ("y", "f")
-_INPUTS = ("x", "q2", "t", "time")
+_INPUTS = ("x", "q2", "t", "time", "date")
 _ROW_NUMBER = re.compile(r"|id|idx|index|row|no\.?|nr\.?|#|unnamed: \d+", re.IGNORECASE)
 _NOTE = re.compile(r"notes?|comments?|remarks?|name|label", re.IGNORECASE)
 _LIKE_A_LABEL = re.compile(rf"{_ROW_NUMBER.pattern}|bin|point|flag|run", re.IGNORECASE)
@@ -233,6 +233,9 @@ class _Header:
         named = self._named_value(list(self.plain)) or next(iter(owned[::-1]), None)
         if not self.plain:
             raise self.not_understood(sorted(self.alarming or self.names))
+        beside_bins = all(len(part) == 2 for n, part in self.plain.items() if [n] != singles)
+        if beside_bins and len(singles) == 1 and singles[0].casefold() not in _INPUTS:
+            named = singles[0]
         name = named or (before or list(self.plain))[-1]
         rivals = [other for other in singles if other != name][-1:]
         spare = len(self.plain) > self.needed
@@ -267,6 +270,7 @@ class _Header:
         left = []
         for name, part in self.plain.items():
             placed = part[0] < value or name.casefold() in _INPUTS
+            placed |= all(len(edges) == 2 for edges in self.plain.values())
             placed |= settled and len(self.plain) == 1
             odd = len(self.plain) > 1 and (_LIKE_A_LABEL.fullmatch(name) or _COMPUTED.search(name))
             if self.said.inputs is None and placed and name and not odd:

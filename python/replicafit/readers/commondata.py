@@ -108,11 +108,20 @@ def read_commondata(name: str, variant: str | None = None) -> CommonData:
     data = CommonData(kinematics, edges, values, {}, {}, {})
     for file in description["data_uncertainties"]:
         table = _load(folder / file)
-        for key, definition in table["definitions"].items():
+        # Some files spell a few errors differently in their rows. Those are matched in order.
+        defined, first = table["definitions"], table["bins"][0]
+        strays = (
+            [key for key in defined if key not in first],
+            [k for k in first if k not in defined],
+        )
+        if len(strays[0]) > len(strays[1]):
+            raise DataError(f"{name} lacks the error {strays[0][-1]!r} in nnpdf-data")
+        spelled = dict(zip(*strays, strict=False))
+        for key, definition in defined.items():
             kind = definition["type"]
             if kind == "SKIP":
                 continue
-            sizes = np.array([row[key] for row in table["bins"]], float)
+            sizes = np.array([row[spelled.get(key, key)] for row in table["bins"]], float)
             if kind in UNCORRELATED_TYPES:
                 data.uncorrelated[key] = np.hypot(data.uncorrelated.get(key, 0), sizes)
             else:

@@ -9,9 +9,11 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from replicafit._core import is_number
 from replicafit.data.columns import quoted
 from replicafit.readers.cells import decode, read_text
 from replicafit.readers.hepdata_files import METADATA
@@ -152,6 +154,10 @@ def _cell_text(cell: Any) -> str:
     return quoted(text) if re.search(r'[",; ]', text) else text
 
 
+def _has_numbers(sheet: Any) -> bool:
+    return any(is_number(str(cell)) for row in islice(sheet.values, HEAD) for cell in row)
+
+
 def _sheet(path: Path, name: str | None) -> Document:
     """As lines of cells between tabs, numbered as the sheet's rows are."""
     try:
@@ -162,14 +168,15 @@ def _sheet(path: Path, name: str | None) -> Document:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             _check_zip(zipfile.ZipFile(file), path)
             book = load_workbook(file, read_only=True, data_only=True)
-            sheets = {}
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # Some programs state a wrong size.
-                if any(cell is not None for row in sheet.values for cell in row):
-                    sheets[sheet.title] = sheet
-            name, lines, size = choose(name, sheets or [""], str(path)), [], 0
-            for row in sheets[name].rows if sheets else ():
-                lines.append("\t".join(map(_cell_text, row)))
+            sheets = {s.title: s for s in book.worksheets if name is not None or _has_numbers(s)}
+            if not sheets:
+                raise FormatError(f"{path} is empty: no sheet has a row of numbers")
+            name, lines, size, width = choose(name, sheets, str(path)), [], 0, 0
+            for row in sheets[name].rows:
+                width = max(width, len(row))
+                lines.append("\t".join([*map(_cell_text, row), *[""] * (width - len(row))]))
                 _check_unpacked(size := size + len(lines[-1]) + 100, path)
     except ReplicafitError:
         raise

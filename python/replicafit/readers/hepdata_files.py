@@ -137,25 +137,26 @@ def yaml_blocks(text: str, where: str, name: str | None) -> list[Block]:
     return table_blocks(tables[0], where, len(text))
 
 
-def _is_midpoint(centre: str, low: str, high: str) -> bool:
+def _is_midpoint(cells: Bin) -> bool | None:
+    """None for a row with no bin."""
     try:
-        middle, a, b = (float(plain(cell)) for cell in (centre, low, high))
+        middle, a, b = (float(plain(cell)) for cell in cells)
     except ValueError:
-        return False
+        return None
     return abs(b - a) == math.inf or abs(2 * middle - a - b) <= 1e-9 * abs(b - a)
 
 
 def _csv_variables(names: list[str], rows: list[list[str]]) -> list[tuple[str, list[Bin]]]:
-    variables, column = [], 0
+    variables, column, capitals = [], 0, [name.upper() for name in names]
     while column < len(names):
-        label = names[column].removesuffix(" LOW")
-        edges = [f"{label} LOW", f"{label} HIGH"]
-        if names[column + 1 : column + 3] == edges:
+        label = re.sub(" LOW$", "", names[column], flags=re.IGNORECASE)
+        edges = [f"{label.upper()} LOW", f"{label.upper()} HIGH"]
+        if capitals[column + 1 : column + 3] == edges:
             bins, width = [Bin(*row[column : column + 3]) for row in rows], 3
             # HEPData fills in the midpoint where the experiment gave no centre.
-            if all(_is_midpoint(*cells) for cells in bins):
-                bins = [cells._replace(centre="") for cells in bins]
-        elif names[column : column + 2] == edges:
+            if False not in map(_is_midpoint, bins):
+                bins = [b._replace(centre="") if _is_midpoint(b) else b for b in bins]
+        elif capitals[column : column + 2] == edges:
             bins, width = [Bin("", *row[column : column + 2]) for row in rows], 2
         else:
             label, bins, width = names[column], [Bin(row[column]) for row in rows], 1

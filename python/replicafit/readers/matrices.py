@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from replicafit.data.contents import check_size
+from replicafit.data.contents import POINT_LIMIT, check_size
 from replicafit.readers.cells import SPACES, Numbers, Place, split
 from replicafit.readers.documents import Document
 from replicafit.readers.hepdata import MISSING, blocks_of, variable
 from replicafit.readers.measurements import Measurements, Variable
 from replicafit.readers.namelist import Namelist, split_file
-from replicafit.readers.table import TextTable, only_numbers, rows_of, separator_of
+from replicafit.readers.table import TextTable, filled, rows_of, separator_of
 from replicafit.support.arrays import square
 from replicafit.support.errors import ArgumentError, DataError, FormatError
 from replicafit.support.naming import find
@@ -184,16 +184,14 @@ def _from_rows(document: Document) -> Floats:
     where, rows = document.where, rows_of(document.text)
     titles = (n for n in range(len(rows)) if re.search(r'(^|[\s,;"])[-+.]?\d', rows[n][1]))
     first = next(titles, 0)
-    count = len(rows) - first
-    if (
-        count
-        and only_numbers(rows[first][1]) in (0, count, 2 * count)
-        and count**2 < len(document.text)
-    ):
-        check_size(1, 0, count)
-        return _grid(where, document.text, first, count, separator_of(rows[first][1]))[0]
-    if not count:
+    if not (count := len(rows) - first):
         raise FormatError(f"{where} is empty")
+    separator = separator_of(rows[first][1])
+    if len(filled(rows[first][1], separator)) == count:
+        check_size(1, 0, count)
+        return _grid(where, document.text, first, count, separator)[0]
+    if count > POINT_LIMIT:
+        raise FormatError(f"{where} has more lines than the limit, {POINT_LIMIT}: save it as rows")
     lines = [rows[n] for n in range(first, len(rows))]
     separator = separator_of(lines[-1][1])
     cells = [(line, cell) for line, row in lines for cell in split(row, separator) if cell.strip()]

@@ -27,6 +27,7 @@ from replicafit.support.naming import listing, split_unit
 from replicafit.support.typing import Array, Floats
 
 _DATE = re.compile(r"\s*\d{4}-\d\d-\d\d([ T]\d\d:.*)?\s*")
+_ANY_DATE = re.compile(r"\s*\d{1,4}([-/.])\d\d?\1\d\d|\s*\d\d?[- ][A-Z][a-z]{2}")
 
 
 def _errors(table: Table, layout: Layout, columns: Columns, said: Said) -> list[ErrorColumn]:
@@ -99,7 +100,7 @@ def _one_unit(table: Table, columns: Iterable[int]) -> str:
 
 
 def date_columns(table: Table, columns: Iterable[int]) -> list[int]:
-    return [column for column in columns if any(map(_DATE.fullmatch, table.head(column)))]
+    return [column for column in columns if any(map(_ANY_DATE.match, table.head(column)))]
 
 
 def dates(table: Table, column: int, cells: list[str], gaps: bool = False) -> Floats:

@@ -140,13 +140,13 @@ class TextTable(Table):
                 )
             return self.cell(row, column), self._text(row, column)
 
-        parsed, filled = parse(width), len(self._cells(0))
-        spare = parsed.fault == (0, width) and max([*numeric, *textual]) < filled < width
-        if spare and (shorter := parse(filled)).fault is None:
+        parsed, count = parse(width), len(self._cells(0))
+        spare = parsed.fault == (0, width) and max([*numeric, *textual]) < count < width
+        if spare and (shorter := parse(count)).fault is None:
             parsed = shorter
             warnings.warn(
-                f"{self.where} names {width} columns, but each row has {filled} cells. They are "
-                f"taken to be the first, up to {self.names[filled - 1]!r}.",
+                f"{self.where} names {width} columns, but each row has {count} cells. They are "
+                f"taken to be the first, up to {self.names[count - 1]!r}.",
                 ReplicafitWarning,
                 stacklevel=2,
             )
@@ -202,7 +202,7 @@ class FrameTable(Table):
         return columns
 
 
-def _filled(line: str, separator: str) -> list[str]:
+def filled(line: str, separator: str) -> list[str]:
     """The cells up to the last that holds something."""
     cells = [cell.strip() for cell in split(line, separator)]
     while cells and not cells[-1]:
@@ -214,18 +214,20 @@ def _names(line: str, separator: str) -> list[str]:
     """Between spaces, a unit in brackets belongs to the name before it."""
     if separator == SPACES and '"' not in line:
         return re.findall(r"\S+(?: \[[^\]]*\](?!\S)| \([^)]*\)(?!\S))?", line)
-    return _filled(line, separator)
+    return filled(line, separator)
 
 
-def only_numbers(line: str) -> int:
+def _only_numbers(line: str) -> int:
     """How many numbers a line holds, if it holds nothing else."""
     cells = re.findall(r'[^\s,;"]+', line)
     return len(cells) if all(map(is_number, cells)) else 0
 
 
 def separator_of(row: str) -> str:
-    """Of a row of numbers. A comma comes last, since it may be a decimal mark."""
-    return max(("\t", ";", SPACES, ","), key=lambda s: all(map(is_number, _filled(row, s))))
+    """Of a row of numbers, in which a comma may be a decimal mark."""
+    if ";" in row:
+        return ";"
+    return "," if re.search(r",\s|\s,", row) or ("," in row and len(row.split()) == 1) else SPACES
 
 
 def _find_header(rows: list[str], known: Callable[[list[str]], bool]) -> tuple[int, str] | None:
@@ -237,9 +239,9 @@ def _find_header(rows: list[str], known: Callable[[list[str]], bool]) -> tuple[i
             unsplit = len(names) == 1 and (
                 separator != SPACES or re.search("[,;]", row.strip(",; "))
             )
-            if not names or unsplit or any(map(is_number, names)) or only_numbers(row):
+            if not names or unsplit or any(map(is_number, names)) or _only_numbers(row):
                 continue
-            below = [_filled(line, separator) for line in rows[index + 1 : index + 3]] or [[]]
+            below = [filled(line, separator) for line in rows[index + 1 : index + 3]] or [[]]
             cells = below[-1] if _are_units(below[0], below[-1]) and known(names) else below[0]
             score = (
                 known(names),
@@ -252,7 +254,7 @@ def _find_header(rows: list[str], known: Callable[[list[str]], bool]) -> tuple[i
                 best, found = score, (index, separator)
             if all(score):
                 return found
-        if only_numbers(row) > 1:
+        if _only_numbers(row) > 1:
             break
     return found
 
@@ -260,11 +262,10 @@ def _find_header(rows: list[str], known: Callable[[list[str]], bool]) -> tuple[i
 def _are_units(cells: list[str], below: list[str]) -> bool:
     """Text above numbers, and no number but the 1 of a quantity with no dimension."""
     above = [cell for cell, number in zip(cells, below, strict=False) if is_number(number)]
-    return (
-        not any(map(_NO_UNIT.match, cells))
-        and above[:1] != ["1"]
-        and any(re.search(r"[^\W\d_]|%", cell) and _core.word(cell) is None for cell in above)
-    )
+    named = any(re.search(r"[^\W\d_]|%", cell) and _core.word(cell) is None for cell in above)
+    if "1" in cells and (above[:1] == ["1"] or not named):
+        return False
+    return any(above) and not any(_NO_UNIT.match(c) or (is_number(c) and c != "1") for c in cells)
 
 
 def _with_units(names: list[str], cells: list[str]) -> list[str]:
@@ -281,7 +282,7 @@ def _headless(
     """Numbers from the first row on. numpy.savetxt puts the header in a comment above them."""
     line, row = rows[0]
     separator = separator_of(row)
-    width = len(_filled(row, separator))
+    width = len(filled(row, separator))
     above = re.match(rf"(?:.*\n){{{line - 1}}}", text)
     comments = [c.strip().lstrip("#").strip() for c in above[0].split("\n")] if above else []
     comments = [comment for comment in comments if comment][::-1][:TITLE_LIMIT]
@@ -290,8 +291,8 @@ def _headless(
         names = min(splits, key=lambda names: abs(len(names) - width))
         fits = len(names) == width or (len(names) > width and index == 0)
         if fits and known(names) and not any(map(is_number, names)):
-            units = _filled(comments[index - 1], separator) if index else []
-            in_row = len(units) == width and _are_units(units, _filled(row, separator))
+            units = filled(comments[index - 1], separator) if index else []
+            in_row = len(units) == width and _are_units(units, filled(row, separator))
             return TextTable(where, _with_units(names, units if in_row else []), rows, separator)
     names = _names(comments[0], separator) if comments else []
     if len(names) == width and all(re.match(r"[^\W\d]", name) for name in names):
@@ -305,7 +306,7 @@ def parse_table(text: str, where: str, known: Callable[[list[str]], bool]) -> Te
         raise FormatError(f"{where} is empty: it has no header and no rows")
     top = [rows[index][1] for index in range(min(len(rows), TITLE_LIMIT + 2))]
     if (header := _find_header(top, known)) is None:
-        if only_numbers(top[0]):
+        if _only_numbers(top[0]):
             return _headless(text, rows, where, known)
         raise FormatError(
             f"{where}, line {rows[0][0]}: a header must name the columns first. "
@@ -314,11 +315,11 @@ def parse_table(text: str, where: str, known: Callable[[list[str]], bool]) -> Te
     index, separator = header
     names = [unprotect(name) for name in _names(top[index], separator)]
     for above, title in enumerate(top[:index]):
-        cells = _filled(title, separator)
+        cells = filled(title, separator)
         if len(cells) == len(names) and 2 * sum(map(is_number, cells)) > len(cells):
             line = rows[above][0]
             raise FormatError(f"{where}, line {line}: a row of numbers stands above the header")
-    cells, below = (_filled(row, separator) for row in [*top, "", ""][index + 1 : index + 3])
+    cells, below = (filled(row, separator) for row in [*top, "", ""][index + 1 : index + 3])
     aligned = len(cells) == len(names) or (separator != SPACES and len(cells) < len(names))
     if aligned and _are_units(cells, below):
         return TextTable(where, _with_units(names, cells), rows, separator, index + 2)
