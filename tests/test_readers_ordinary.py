@@ -57,7 +57,7 @@ def test_the_names_settle_it(header):
         ("x,y,err,unc", "are: 'err', 'unc'"),
         ("x,y,yerr,sys", "are: 'sys'"),
         ("x,fit,y,yerr", "are: 'fit'"),
-        ("x,y,ci_low,ci_high,stat", "are: 'ci_low', 'ci_high'"),
+        ("x,y,ci_low,ci_high,stat", "which column is the value: 'y', 'ci'"),
         ("x,yerr", "no input"),
         ("x,Q2,sigma", "has no errors"),
         ("x,y [pb],yerr [fb]", "different units"),

@@ -94,7 +94,8 @@ def assemble(arrays: Arrays, labels: Any, rule: AsymmetricRule) -> Contents:
         size = width(error, label, correlated=False)
         if len(error.sides) == 1:
             contents.refuse(size < 0, f"{label} is negative")
-        np.hypot(contents.uncorrelated, size, out=contents.uncorrelated)
+        total = np.hypot(contents.uncorrelated, size) if len(uncorrelated) > 1 else np.abs(size)
+        contents.uncorrelated[:] = total
     # Column by column, each write would touch another cache line.
     for first in range(0, len(sources), SOURCES_AT_ONCE):
         group = contents.sources[first : first + SOURCES_AT_ONCE]

@@ -198,7 +198,8 @@ class _Points:
 
     def column(self, given: Given, label: str, unit: str | None = None) -> Floats:
         """A private copy."""
-        return np.array(self.arranged(given.to(unit, label), given.labels, label))
+        arranged = self.arranged(given.to(unit, label), given.labels, label)
+        return np.array(arranged) if given.values.ndim else arranged
 
     def input(self, entry: Given | Bins, label: str, unit: str | None) -> Floats | Bins:
         if not isinstance(entry, Bins):

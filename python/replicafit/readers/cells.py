@@ -1,6 +1,7 @@
 """From a file to text, from lines to cells, and from cells to numbers."""
 
 from collections.abc import Callable, Sequence
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,13 +19,13 @@ Place: TypeAlias = Callable[[int], str]
 """Names the place of a row, for an error message."""
 
 
-def decode(content: bytes, where: str, encoding: str = "utf-8") -> str:
+def decode(content: bytes | mmap, where: str, encoding: str = "utf-8") -> str:
     try:
-        text = content.decode(encoding).removeprefix("\ufeff")
+        text = str(content, encoding).removeprefix("\ufeff")
     except LookupError:
         raise ArgumentError(f"encoding={encoding!r} is not one that Python knows") from None
     except UnicodeError as error:
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        line = content[: getattr(error, "start", 0)].count(b"\n") + 1
         raise FormatError(
             f"{where}, line {line}: not {encoding.upper()} text. Save it as UTF-8, or name its "
             "encoding, as in encoding='cp1252' or encoding='utf-16'."
@@ -34,9 +35,11 @@ def decode(content: bytes, where: str, encoding: str = "utf-8") -> str:
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
     try:
-        if path.stat().st_size > FILE_LIMIT:
+        if (size := path.stat().st_size) > FILE_LIMIT:
             raise FormatError(f"{path} is larger than the limit, {FILE_LIMIT // 10**9} GB")
-        return decode(path.read_bytes(), str(path), encoding)
+        with path.open("rb") as file:  # Mapping spares a large file one copy in memory.
+            content = mmap(file.fileno(), 0, access=ACCESS_READ) if size > 10**6 else file.read()
+        return decode(content, str(path), encoding)
     except OSError as error:
         raise ArgumentError(f"cannot read {path}: {error.strerror}") from None
 

@@ -64,8 +64,10 @@ def _totals(bins: Variable, rule: BinRule | None) -> Flags | bool:
 
 
 def _position(data: Measurements, name: str, bins: Variable, rule: BinRule | None) -> Floats | Bins:
-    centre = bins.centre
-    low, high = (np.full_like(centre, np.nan) if e is None else e for e in (bins.low, bins.high))
+    centre, low, high = bins[:3]
+    if low is None or high is None:
+        data.refuse(~np.isfinite(centre), f"{name} is not a finite number")
+        return centre
     data.refuse(np.isinf(low) & (low == high), f"the bin of {name} lies at infinity")
     data.refuse(low > high, f"the bin of {name} is reversed: the low edge comes first")
     centre, ranged = np.where(np.isnan(centre) & (low == high), low, centre), low < high

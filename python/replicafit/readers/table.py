@@ -5,6 +5,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from replicafit import _core
 from replicafit._core import is_number
 from replicafit.data.columns import unprotect
 from replicafit.data.contents import MISSING_HINT, POINT_LIMIT, SHIFT_LIMIT
-from replicafit.readers.cells import SEPARATORS, SPACES, Numbers, code, split
+from replicafit.readers.cells import SEPARATORS, SPACES, Numbers, Place, code, split
 from replicafit.support.errors import FormatError, ReplicafitWarning
 from replicafit.support.typing import Flags, Floats
 
@@ -40,8 +41,10 @@ class Table(ABC):
     labels: Any = None
     """The index of a DataFrame."""
 
+    @property
     @abstractmethod
-    def place(self, row: int) -> str: ...
+    def place(self) -> Place:
+        """It outlives the table, and must not keep all its cells in memory."""
 
     @abstractmethod
     def head(self, column: int) -> list[str]:
@@ -112,8 +115,10 @@ class TextTable(Table):
                 f"limits are {POINT_LIMIT} rows and {CELL_LIMIT} cells"
             )
 
-    def place(self, row: int) -> str:
-        return f"{self.where}, line {self.rows[self.first + row][0]}"
+    @cached_property
+    def place(self) -> Place:
+        where, lines = self.where, self.rows.lines()[self.first :]
+        return lambda row: f"{where}, line {lines[row]}"
 
     def _cells(self, row: int) -> list[str]:
         return split(self.rows[self.first + row][1], self.separator)
@@ -171,8 +176,9 @@ class FrameTable(Table):
         self._frame = frame.reset_index(named) if named else frame
         self.names = [str(name).strip() for name in self._frame.columns]
 
-    def place(self, row: int) -> str:
-        return f"{self.where}, row {self.labels[row]}"
+    @property
+    def place(self) -> Place:
+        return lambda row: f"{self.where}, row {self.labels[row]}"
 
     def _cells(self, column: int, rows: slice = slice(None)) -> list[str]:
         series = self._frame.iloc[rows, column]

@@ -3,7 +3,7 @@
 use crate::data::Matrix;
 use crate::run::{run, zeros};
 use numpy::ndarray::{ArrayViewMut2, Axis};
-use numpy::{PyArray2, PyArrayMethods};
+use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -75,6 +75,10 @@ impl Rows {
             .get(index)
             .ok_or_else(|| PyIndexError::new_err(index))?;
         Ok((row.line, &self.text[row.span.clone()]))
+    }
+
+    fn lines<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<usize>> {
+        PyArray1::from_iter(py, self.rows.iter().map(|row| row.line))
     }
 
     fn parse(

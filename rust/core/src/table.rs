@@ -89,13 +89,21 @@ fn without_comment(line: &str) -> &str {
 
 pub fn rows(text: &str) -> impl Iterator<Item = Row> {
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
-    let mut next = 0;
+    let (mut next, comments) = (0, memchr::memchr(b'#', text.as_bytes()).is_some());
     ends.zip(1..).filter_map(move |(end, number)| {
         let start = std::mem::replace(&mut next, end + 1);
         let line = &text[start..end];
-        (!is_blank(line) && !is_comment(line)).then(|| Row {
+        let skipped = is_blank(line) || (comments && is_comment(line));
+        (!skipped).then(|| Row {
             line: number,
-            span: start..start + without_comment(line).len(),
+            span: start
+                ..start
+                    + if comments {
+                        without_comment(line)
+                    } else {
+                        line
+                    }
+                    .len(),
         })
     })
 }
@@ -236,6 +244,23 @@ impl Findings {
     }
 }
 
+/// Reads a line of nothing but plain numbers in one pass, which is twice as fast as splitting it.
+fn read_plain(mut line: &[u8], separator: u8, numbers: &mut ArrayViewMut1<f64>) -> Option<()> {
+    let count = numbers.len();
+    for (column, slot) in numbers.iter_mut().enumerate() {
+        while let [b' ', rest @ ..] = line {
+            line = rest;
+        }
+        let (value, length): (f64, _) = fast_float2::parse_partial(line).ok()?;
+        *slot = Some(value).filter(|value| value.is_finite())?;
+        line = &line[length..];
+        if column + 1 < count {
+            line = line.strip_prefix(&[separator])?;
+        }
+    }
+    line.is_empty().then_some(())
+}
+
 /// Fills `numbers` and `percent`, which starts as false, as (columns of numbers, rows).
 pub fn parse(
     text: &str,
@@ -251,12 +276,29 @@ pub fn parse(
     let tasks = numbers.into_par_iter().zip(percent).enumerate();
     let parts = tasks.map(|(task, (mut numbers, mut percent))| {
         control.check()?;
-        let (mut findings, mut cells) = (Findings::default(), Vec::new());
+        let (mut findings, mut cells, mut pointed) = (Findings::default(), Vec::new(), Vec::new());
         let rows = rows.iter().enumerate().skip(task * ROWS_PER_TASK);
         let outputs = numbers.columns_mut().into_iter().zip(percent.columns_mut());
-        for ((index, row), (numbers, percent)) in rows.zip(outputs) {
+        for ((index, row), (mut numbers, percent)) in rows.zip(outputs) {
+            let line = &text[row.span.clone()];
+            // Such a line has nothing new to tell, once the decimal mark is known.
+            let plain = match separator.unwrap_or(b' ') {
+                _ if numbers.len() < kinds.len() => None,
+                between if findings.first_point.is_some() => {
+                    read_plain(line.as_bytes(), between, &mut numbers)
+                }
+                between if findings.decimal_comma && between != b',' && !line.contains('.') => {
+                    pointed.clear();
+                    pointed.extend(line.bytes().map(|b| if b == b',' { b'.' } else { b }));
+                    read_plain(&pointed, between, &mut numbers)
+                }
+                _ => None,
+            };
+            if plain.is_some() {
+                continue;
+            }
             cells.clear();
-            split(&text[row.span.clone()], separator, &mut cells);
+            split(line, separator, &mut cells);
             if let Err(column) = findings.read_row((index, &cells), kinds, numbers, percent) {
                 findings.fault = Some((index, column));
                 break;
