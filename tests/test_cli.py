@@ -158,7 +158,7 @@ WRITERS = {
 def test_a_file_is_replaced_by_its_own_kind_alone(run, tmp_path, fitted):
     fitted.save("a")
     for kind, line in WRITERS.items():
-        assert "error" not in f"{run(f'{line} {kind}')} {run(f'{line} {kind}')}"
+        assert not any(run(f"{line} {kind}").startswith("error") for _ in range(2))
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for kind, line in [*WRITERS.items(), ("archive", "hessian a -o"), ("", "report a -o")]:
         for victim in {*WRITERS, "wave.csv", "card.yaml"} - {kind}:

@@ -32,9 +32,15 @@ def assert_right(data):
     np.testing.assert_allclose([*data.inputs.values(), data.values, data.errors], [X, Y, E])
 
 
-ERRORS = "yerr dy sigma error y_err err Error unc std se e ey sigma_y err_y y_unc stat_err"
+ERRORS = "yerr dy sigma error y_err err Error unc std se e ey sigma_y err_y y_unc err_tot"
 ORDERS = "y,x,yerr yerr,y,x stat,x,y x,stat,y y,dy,x V,dV,t t,V,sigma t,V,V_error"
-EXTRAS = [",x,y,yerr", "id,x,y,stat,note", "x,y,sigma,sys_a", "x,note,y,Stat. error"]
+EXTRAS = [
+    "x,y,stat_err",
+    ",x,y,yerr",
+    "id,x,y,stat,note",
+    "x,y,sigma,sys_a",
+    "x,note,y,Stat. error",
+]
 
 
 @pytest.mark.parametrize(
@@ -58,6 +64,9 @@ def test_the_names_settle_it(header):
         ("x,y,yerr,sys", "are: 'sys'"),
         ("x,fit,y,yerr", "are: 'fit'"),
         ("x,y,ci_low,ci_high,stat", "which column is the value: 'y', 'ci'"),
+        ("x,y,u,norm_a", "which column is the value: 'y', 'u'"),
+        ("x,y,variance,sys_a", "are: 'variance'"),
+        ("x,y,total_error,sys_a", "are: 'total_error'"),
         ("x,yerr", "no input"),
         ("x,Q2,sigma", "has no errors"),
         ("x,y [pb],yerr [fb]", "different units"),
@@ -68,7 +77,7 @@ def test_doubt_is_named(header, message):
         read(table(header))
 
 
-@pytest.mark.parametrize("header", ["x,y,other,stat", "t,V,other,err"])
+@pytest.mark.parametrize("header", ["x,y,other,stat", "t,V,other,err", "t,V,other,sys_a"])
 def test_a_value_that_only_its_place_speaks_for(header):
     with pytest.warns(rf.ReplicafitWarning, match="taken to be 'other'"):
         assert len(read(table(header)).inputs) == 2
@@ -90,6 +99,15 @@ def test_other_columns_do_not_matter_once_all_are_named():
 def test_bins_after_the_value():
     data = read("stat,rate,E_high,E_low\n1,5,3,2\n")
     assert (data.name, data.bins["E"].low.tolist()) == ("rate", [2])
+
+
+def test_an_error_that_is_called_relative():
+    with pytest.warns(rf.ReplicafitWarning, match="taken for an absolute error"):
+        assert_right(read(table("x,y,rel_err"), errors={"rel_err": "uncorrelated"}))
+
+
+def test_an_empty_column_with_no_name():
+    assert_right(read(table("x,y,,dy", **{"": [""] * 3})))
 
 
 def test_sizes_up_and_down():

@@ -26,6 +26,7 @@ _STATISTICAL = re.compile(r"stat(istical)?|uncorr(elated)?")
 _ERROR_WORDS = (
     *("err", "error", "errors", "unc", "uncert", "uncertainty", "uncertainties"),
     *("sd", "se", "sem", "std", "stdev", "stddev", "stderr", "standarderror", "standarddeviation"),
+    *("errbar", "errorbar", "toterr", "errtot", "totalerr", "totalerror", "totaluncertainty"),
 )
 # Alone, each of these may as well be a measured quantity.
 ERRORS_OR_VALUES = ("sigma", "Sigma", "SIGMA", "sig", "\N{GREEK SMALL LETTER SIGMA}", "delta", "e")
@@ -33,7 +34,7 @@ _AFFIXES = (*_ERROR_WORDS, "sigma", "sig", "\N{GREEK SMALL LETTER SIGMA}")
 _PREFIXES = (*_AFFIXES, "delta", "\N{GREEK SMALL LETTER DELTA}", "d", "e", "s")
 # Names that the position of a column must not turn into an input or the value.
 LIKE_AN_ERROR = re.compile(
-    r"(?<![a-z])(err(or)?s?|[xy]err|std(dev|err)?|sd|stat(istical)?|sy(s|st|stematics?)"
+    r"(?<![a-z])(err(or)?s?|[xy]err|std(dev|err)?|sd|i?var(iance)?|stat(istical)?|sy(s|st|stematics?)"
     r"|unc(ert(aint(y|ies))?)?|(un)?corr?(elated)?|norm(ali[sz]ation)?|lumi)(?![a-z])"
     r"|^tot(al)?$|[%±]|\+/?-|.[a-z]err(or)?$",
     re.IGNORECASE,
@@ -89,7 +90,7 @@ def usual_error(name: str, others: Collection[str]) -> UsualError | None:
         readings.insert(0, error._replace(label=size[1], side="up" if size[2] else "down"))
     for reading in readings:
         word, statistical = _STATISTICAL.subn("", squeezed(reading.label), 1)
-        if word in _ERROR_WORDS or (statistical and not word):
+        if word in _ERROR_WORDS or (statistical and word in ("", "sigma")):
             return UsualError(reading, None, bool(statistical))
         owners = [word[len(prefix) :] for prefix in _PREFIXES if word.startswith(prefix)]
         owners += [word[: -len(affix)] for affix in _AFFIXES if word.endswith(affix)]

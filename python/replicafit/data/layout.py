@@ -172,7 +172,8 @@ class _Header:
         for column, name in list(plain.items()):
             whole = all(re.fullmatch(r"\s*(\d*|\d*[^\d.,].*)", cell) for cell in head(column))
             counts = column == min(self.names) and whole and len(plain) > self.needed
-            if _NOTE.fullmatch(name) or (_ROW_NUMBER.fullmatch(name) and counts):
+            blank = not any(cell.strip() for cell in head(column))
+            if _NOTE.fullmatch(name) or (_ROW_NUMBER.fullmatch(name) and (counts or blank)):
                 del plain[column]
         self.plain = _quantities(plain)
 
@@ -237,18 +238,22 @@ class _Header:
         if beside_bins and len(singles) == 1 and singles[0].casefold() not in _INPUTS:
             named = singles[0]
         name = named or (before or list(self.plain))[-1]
+        folded = [other.casefold() for other in singles]
         rivals = [other for other in singles if other != name][-1:]
         spare = len(self.plain) > self.needed
         likely = name.casefold() in _LIKELY_VALUES or list(self.plain)[-3:] == ["x", "y", "z"]
-        after_y = rivals in (["y"], ["Y"]) and "q2" not in map(str.casefold, singles)
+        after_y = rivals in (["y"], ["Y"]) and "q2" not in folded
+        # Where no column is surely the uncorrelated error, the last may be that by another name.
+        sure = self.has_own_errors or self.said.matrix or self.layout.covariance or "q2" in folded
         if not named and (
             name not in singles
             or (spare and _COMPUTED.search(name))
             or (spare and after_y and name in columns.ERRORS_OR_VALUES)
+            or (spare and after_y and not (sure or likely or self.usual))
             or not (before or likely or len(self.plain) == 1)
         ):
             raise self.doubt([*rivals, name])
-        self.layout.guessed = spare and not (named or likely) and (after_y or bool(self.usual))
+        self.layout.guessed = spare and not (named or likely) and (after_y or not sure)
         self.value = self.plain.pop(name)[0]
         return bool(named) and name.casefold() in (*_VALUES, *_LIKELY_VALUES)
 
@@ -256,6 +261,7 @@ class _Header:
         ours = {c: e for c, e in self.usual.items() if e.of in (None, squeezed(value))}
         totals = {error.name.label for error in ours.values() if not error.statistical}
         takes_total = len(totals) == 1 and not self.has_own_errors
+        takes_total &= not (self.layout.errors and "tot" in "".join(totals).casefold())
         for column in sorted(self.alarming):
             if column in ours and (ours[column].statistical or takes_total):
                 self.layout.errors[column] = ours[column].name

@@ -190,7 +190,9 @@ def _described(
     }
     units = {name: data.unit} | {key: data.units.get(label, "") for key, label in own.items()}
     titles = {name: data.title} | {key: data.titles.get(label, "") for key, label in own.items()}
-    return units, {key: title for key, title in titles.items() if title not in ("", key)}
+    return units, {
+        key: title for key, title in titles.items() if title and (title != key or "$" in key)
+    }
 
 
 def _measures(data: Measurements, options: ReadOptions) -> dict[str, Any]:

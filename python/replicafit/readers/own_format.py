@@ -27,6 +27,7 @@ from replicafit.support.naming import listing, split_unit
 from replicafit.support.typing import Array, Floats
 
 _DATE = re.compile(r"\s*\d{4}-\d\d-\d\d([ T]\d\d:.*)?\s*")
+_RELATIVE = re.compile(r"(?<![a-z])(rel(ative)?|frac(tion(al)?)?)(?![a-z])", re.IGNORECASE)
 _ANY_DATE = re.compile(r"\s*\d{1,4}([-/.])\d\d?\1\d\d|\s*\d\d?[- ][A-Z][a-z]{2}")
 
 
@@ -47,6 +48,13 @@ def _errors(table: Table, layout: Layout, columns: Columns, said: Said) -> list[
         if not name.side and said.role(name) == "uncorrelated" and (sizes < 0).any():
             place = table.cell(int(np.argmax(sizes < 0)), column)
             raise DataError(f"{place}: an uncorrelated error is negative")
+        if name.role is None and not np.any(percent) and _RELATIVE.search(name.label):
+            warnings.warn(
+                f"{table.where}: {name.label!r} is taken for an absolute error. If it is relative, "
+                "give it in per cent, and end its name in %.",
+                ReplicafitWarning,
+                stacklevel=2,
+            )
         in_percent[name.label] = bool(np.all(percent))
         shifts, side = absolute(sizes, percent, values), name.side
         if side in ("up", "down"):
