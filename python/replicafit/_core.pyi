@@ -157,7 +157,6 @@ class Rows:
     def parse(
         self,
         start: int,
-        stop: int,
         separator: int | None,
         width: int,
         numbers: Sequence[int],

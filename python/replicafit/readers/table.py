@@ -134,8 +134,7 @@ class TextTable(Table):
         numeric, textual, width = sorted(numbers), sorted(texts), len(self.names)
 
         def parse(width: int) -> _core.ParsedTable:
-            span = self.first, len(self.rows)
-            return self.rows.parse(*span, code(self.separator), width, numeric, textual)
+            return self.rows.parse(self.first, code(self.separator), width, numeric, textual)
 
         def look_up(row: int, column: int) -> tuple[str, str]:
             if column == width:

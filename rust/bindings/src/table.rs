@@ -85,7 +85,6 @@ impl Rows {
         &self,
         py: Python<'_>,
         start: usize,
-        stop: usize,
         separator: Option<u8>,
         width: usize,
         numbers: Vec<usize>,
@@ -93,8 +92,8 @@ impl Rows {
     ) -> PyResult<ParsedTable> {
         let rows = self
             .rows
-            .get(start..stop)
-            .ok_or_else(|| PyIndexError::new_err(stop))?;
+            .get(start..)
+            .ok_or_else(|| PyIndexError::new_err(start))?;
         let mut kinds = vec![Kind::Ignored; width];
         for (columns, kind) in [(&texts, Kind::Text), (&numbers, Kind::Number)] {
             for &column in columns.iter().filter(|&&column| column < width) {
