@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import replicafit as rf
+from replicafit.support.files import claimed
 
 X, Y = np.array([1.0, 2, 3, 4]), np.array([10.0, -20, 30, 40])
 LINE = rf.Model(layers=())
@@ -210,6 +211,24 @@ def test_an_astropy_table_keeps_its_units():
     unit = pytest.importorskip("astropy.units").Unit
     data = rf.read_data(table({"w": X * unit("um"), "S": Y * unit("Jy"), "S_err": X * unit("Jy")}))
     assert (dict(data.units), data.errors.tolist()) == ({"w": "um", "S": "Jy"}, X.tolist())
+
+
+def test_units_and_labels_reach_the_plots():
+    fit = line({"m": X}, units={"m": "GeV", "f": "pb"}, labels={"m": "$m_T$", "f": r"$\oops$"})
+    for ax in (
+        rf.plots.band(fit),
+        rf.plots.kinematics(fit.data),
+        rf.plots.compare({"a": fit}, m=(1, 4)),
+    ):
+        assert (ax.get_xlabel(), ax.get_ylabel()) == ("$m_T$ [GeV]", r"\$\oops\$ [pb]")
+
+
+def test_two_fits_cannot_share_a_checkpoint_at_once(tmp_path):
+    data = rf.Dataset({"x": X}, Y, 1)
+    with claimed(tmp_path / "run"), pytest.raises(rf.ArgumentError, match="another run"):
+        rf.fit(data, 2, model=LINE, checkpoint=tmp_path / "run")
+    rf.fit(data, 2, model=LINE, checkpoint=tmp_path / "run")
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
 @pytest.mark.slow

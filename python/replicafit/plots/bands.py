@@ -16,6 +16,7 @@ from replicafit.members.prediction import Prediction
 from replicafit.members.region import common_ranges
 from replicafit.paper import tables
 from replicafit.plots import style
+from replicafit.plots.titles import retitle
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Flags, Floats
 
@@ -83,6 +84,10 @@ def _frame(ax: Axes, ensemble: Ensemble, along: str, at: Floats, curves: list[Pr
     low, high, name = shown[1].min(), shown[1].max(), curves[0].name
     style.set_axis(ax, "x", along, at)
     ax.set_ylabel(style.function_label(ensemble, name))
+    if ensemble.training:
+        # Totals over bins are not in the units of the function.
+        totals = any(bins.total.any() for bins in ensemble.data.bins.values())
+        retitle(ax, ensemble.data, along, None if totals else name)
     # A set's functions vanish at x = 1, which does not make them steep.
     if 0 < 1e3 * low < high and name not in style.LABELS and not ensemble.basis.knots():
         ax.set(yscale="log", ylim=(low / 3, high * 3))

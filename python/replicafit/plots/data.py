@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from replicafit.data import Dataset
 from replicafit.plots import style
+from replicafit.plots.titles import retitle
 
 
 def kinematics(data: Dataset, *, ax: Axes | None = None) -> Axes:
@@ -33,6 +34,7 @@ def kinematics(data: Dataset, *, ax: Axes | None = None) -> Axes:
         )
     style.set_axis(ax, "x", names[0], across)
     style.set_axis(ax, "y", names[1] if len(names) > 1 else data.name, up)
+    retitle(ax, data, *[*names, data.name][:2])
     style.legend(ax)
     return ax
 

@@ -16,12 +16,11 @@ def _shown(text: str) -> str:
     return text
 
 
-def retitle(ax: Axes, data: Dataset | None, x: str, y: str | None = None) -> Axes:
+def retitle(ax: Axes, data: Dataset, x: str, y: str | None) -> None:
     """An axis keeps its title if the data say nothing of its quantity."""
     for which, name in (("x", x), ("y", y)):
-        if data is not None and name is not None and (name in data.units or name in data.labels):
+        if name is not None and (name in data.units or name in data.labels):
             plain = style.label(name).partition(" [")[0]
             title = _shown(data.labels[name]) if name in data.labels else plain
             unit = f" [{_shown(data.units[name])}]" if name in data.units else ""
             ax.set(**{f"{which}label": title + unit})
-    return ax

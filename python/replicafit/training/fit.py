@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any
 
 from replicafit.data import Dataset
@@ -13,6 +13,7 @@ from replicafit.model.methods import GaussNewton, Genetic
 from replicafit.model.plan import Plan
 from replicafit.support.arguments import ReplicaChoice, replica_numbers, thread_count
 from replicafit.support.errors import ArgumentError
+from replicafit.support.files import claimed
 from replicafit.support.progress import progress_bar
 from replicafit.support.typing import PathLike, Record, Train
 from replicafit.training import engine
@@ -126,7 +127,8 @@ def fit(
     numbers, threads = replica_numbers(replicas), thread_count(threads)
     check_executor(executor)
     store = None if checkpoint is None else Checkpoint(checkpoint)
-    with progress_bar(progress, "choosing the model", None, "trial") as bar:
+    claim = claimed(store.folder.resolve()) if store else nullcontext()
+    with claim, progress_bar(progress, "choosing the model", None, "trial") as bar:
         if store and (resumed := store.resume(data, settings)):
             plan, finished = resumed
         else:
