@@ -2,6 +2,7 @@
 
 Ours end with a checked data set. The baselines stop at a DataFrame or at nested lists.
 Each case runs in a process of its own, after its imports, so that its peak memory is its own.
+The figures are the medians of three runs.
 """
 
 import resource
@@ -18,6 +19,7 @@ import pandas as pd
 import replicafit as rf
 import yaml
 
+REPEATS = 3
 SOURCES = 200
 YAML_SOURCES = 20
 WORLD_FILES = (
@@ -62,8 +64,9 @@ def timed(call, arguments, options):
 
 
 def report(case, reader, call, *arguments, **options):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        seconds, megabytes = pool.submit(timed, call, arguments, options).result()
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        runs = [pool.submit(timed, call, arguments, options).result() for _ in range(REPEATS)]
+    seconds, megabytes = np.median(runs, axis=0)
     print(f"{case:38} {reader:24} {seconds:8.3f} s {megabytes:6.0f} MB", flush=True)
 
 

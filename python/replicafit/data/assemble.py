@@ -19,7 +19,7 @@ from replicafit.measurement import Measurement
 from replicafit.support.errors import DataError, ReplicafitWarning
 from replicafit.support.typing import Floats
 
-SOURCES_AT_ONCE = 16
+CELLS_AT_ONCE = 200_000
 
 
 def declared_power(errors: Collection[Size], values: Floats) -> float:
@@ -96,11 +96,12 @@ def assemble(arrays: Arrays, labels: Any, rule: AsymmetricRule) -> Contents:
             contents.refuse(size < 0, f"{label} is negative")
         total = np.hypot(contents.uncorrelated, size) if len(uncorrelated) > 1 else np.abs(size)
         contents.uncorrelated[:] = total
-    # Column by column, each write would touch another cache line.
-    for first in range(0, len(sources), SOURCES_AT_ONCE):
-        group = contents.sources[first : first + SOURCES_AT_ONCE]
-        widths = np.array([width(sources[source], f"the error {source}") for source in group])
-        contents.sizes[:, first : first + len(group)] = widths.T
+    widths = [width(error, f"the error {source}") for source, error in sources.items()]
+    # A strip that fits in the cache is turned several times as fast as whole columns are.
+    step = max(CELLS_AT_ONCE // (len(widths) or 1), 256)
+    for first in range(0, points if widths else 0, step):
+        strip = slice(first, first + step)
+        contents.sizes[strip] = np.array([column[strip] for column in widths]).T
     if (scaling := contents.multiplicative).any():
         contents.refuse(
             (centre == 0) & contents.sizes[:, scaling].any(1),
