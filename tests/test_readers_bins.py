@@ -129,3 +129,9 @@ def test_a_set_whose_rows_spell_an_error_differently():
     data = rf.read_data("ATLAS_Z0_13TEV_TOT")
     lumi = data.shifts()[:, data.sources.index("norm_ATLASLUMI15PART")]
     np.testing.assert_allclose(lumi / data.values, 0.021, atol=1e-3)
+
+
+def test_parentheses_in_hepdata_are_part_of_the_name():
+    text = hepdata("{value: 1}, {value: 2}", "{name: R (P)}").replace("name: E", "name: E (JET)")
+    data = read(text, **OWN)
+    assert (data.name, [*data.inputs], dict(data.units)) == ("R (P)", ["E (JET)"], {})

@@ -16,6 +16,7 @@ from replicafit.members.region import Ranges
 from replicafit.reduce.matrices import Objective
 from replicafit.reduce.scope import Scope
 from replicafit.support.errors import ArgumentError
+from replicafit.support.files import ARCHIVE, REPORT
 
 Region = Annotated[
     list[str] | None,
@@ -62,7 +63,7 @@ def _convert(
     if as_set:
         check_destination(output)
     else:
-        check_output(output, *paths)
+        check_output(output, *paths, kind=ARCHIVE)
     reduced = reduce(*(rf.load(source, threads=threads) for source in sources))
     if as_set:
         rf.lhapdf.write(reduced, output, threads=threads)
@@ -157,7 +158,7 @@ def compare(
     energy: Annotated[float, typer.Option(help="Of the collider, in GeV.")] = 13600.0,
 ) -> None:
     """Write an HTML page of ratios to the first set, errors and luminosities."""
-    check_output(output, *map(find_source, sources))
+    check_output(output, *map(find_source, sources), kind=REPORT)
     ensembles = [rf.load(source) for source in sources]
     names = [Path(source).absolute().name for source in sources]
     labels = names if len(set(names)) == len(names) else sources

@@ -21,7 +21,7 @@ from replicafit.readers.measurements import ErrorColumn, Measurements, Variable
 from replicafit.readers.options import InputChoice, ReadOptions
 from replicafit.readers.positions import chosen_variable, open_bins, positions
 from replicafit.support.errors import ArgumentError, DataError, SingularCovarianceError
-from replicafit.support.naming import find, listing, without_units
+from replicafit.support.naming import find, listing, split_bracket
 from replicafit.support.typing import Array, Flags, Floats
 
 LABELS_SHOWN = 30
@@ -68,7 +68,7 @@ def _ask(
             f"Which of {listing(data.variables)} are inputs? Keep those that the function "
             "depends on. A dictionary also renames them: inputs={'x': 'X'}."
         )
-        call["inputs"] = repr([without_units(label) for label in data.variables])
+        call["inputs"] = repr([split_bracket(label)[0] for label in data.variables])
     if unknown := [label for label, role in roles.items() if role is None]:
         reasons.append(
             f"How are the errors {listing(unknown, LABELS_SHOWN)} correlated? ROLE is "
@@ -136,7 +136,7 @@ def _naming(data: Measurements) -> Iterator[None]:
 def _choices(data: Measurements, options: ReadOptions) -> dict[str, InputChoice] | None:
     if (choices := options.chosen_inputs()) is not None or data.inputs is None:
         return choices
-    return {without_units(label): label for label in data.inputs}
+    return {data.titles[n] if data.blocks is not None else n: n for n in data.inputs}
 
 
 def _unusable(

@@ -17,7 +17,7 @@ from replicafit.readers.measurements import ErrorColumn, Measurements, Variable,
 from replicafit.readers.options import ReadOptions
 from replicafit.readers.positions import may_be_totals
 from replicafit.support.errors import ArgumentError, FormatError
-from replicafit.support.naming import find, listing, split_unit, without_units
+from replicafit.support.naming import find, listing, split_bracket
 from replicafit.support.typing import Floats
 
 MISSING = ("-", "\N{MINUS SIGN}", "\N{EN DASH}")
@@ -79,7 +79,7 @@ def _choose(blocks: list[Block], where: str, value: str | int | None) -> list[Bl
     if len(labels) > 1:
         raise ArgumentError(
             f"{where} has the dependent variables {listing(labels)}. Say which is the measurement:"
-            f"\n    read_data({where!r}, value={without_units(blocks[0].label)!r}, ...)"
+            f"\n    read_data({where!r}, value={split_bracket(blocks[0].label)[0]!r}, ...)"
         )
     return blocks
 
@@ -89,10 +89,10 @@ def _bins(block: Block, where: str) -> dict[str, list[Bin]]:
     bins = dict(block.variables)
     if len(bins) < len(block.variables):
         raise FormatError(f"{where}: an independent variable of {block.label} is repeated")
-    taken = {without_units(label).casefold() for label in bins}
+    taken = {split_bracket(label)[0].casefold() for label in bins}
     counts = Counter(label for label, _ in set(block.qualifiers))
     for label, text in block.qualifiers:
-        if counts[label] == 1 and without_units(label).casefold() not in taken:
+        if counts[label] == 1 and split_bracket(label)[0].casefold() not in taken:
             bins[label] = [Bin(text)] * len(block.points)
     return bins
 
@@ -181,11 +181,11 @@ def read_hepdata(document: Document, options: ReadOptions) -> Measurements:
     return Measurements(
         where=where,
         place=place,
-        name=without_units(blocks[0].label),
-        title=without_units(blocks[0].label),
-        unit=split_unit(blocks[0].label)[1],
-        titles={label: without_units(label) for label in variables},
-        units={label: split_unit(label)[1] for label in variables},
+        name=split_bracket(blocks[0].label)[0],
+        title=split_bracket(blocks[0].label)[0],
+        unit=split_bracket(blocks[0].label)[1],
+        titles={label: split_bracket(label)[0] for label in variables},
+        units={label: split_bracket(label)[1] for label in variables},
         values=values,
         variables=variables,
         inputs=list(variables) if len(variables) == len(blocks[0].variables) == 1 else None,

@@ -15,6 +15,11 @@ def split_unit(label: str) -> tuple[str, str]:
     return (found[1] or found[3], (found[2] or found[4] or "").strip()) if found else (label, "")
 
 
+def split_bracket(label: str) -> tuple[str, str]:
+    """For HEPData, where `PT (JET)` is all name."""
+    return split_unit(label) if label.endswith("]") else (label, "")
+
+
 def without_units(label: str) -> str:
     return split_unit(label)[0]
 
