@@ -27,6 +27,7 @@ PINNED = 1e-4
 class Problem:
     data: Dataset
     settings: FitSettings
+    functions: tuple[Function, ...]
     errors: ErrorModel
     levels: Integers
     """How finely each datum's bin is integrated."""
@@ -38,13 +39,6 @@ class Problem:
     size: SizeConstraint | None = None
     parent: Problem | None = None
     """The problem that this one condenses."""
-
-    @cached_property
-    def functions(self) -> tuple[Function, ...]:
-        return tuple(
-            Function(name=name, prefactor=model.prefactor or "1", domain=model.ranges())
-            for name, model in self.settings.model.items()
-        )
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -70,6 +64,12 @@ class Problem:
         return np.hstack(
             [np.empty((2, 0)), *([c.lower, c.upper] for c in self.settings.constraints)]
         )
+
+    @property
+    def sized(self) -> bool:
+        """Whether an equality sets the functions' overall size."""
+        lower, upper = self.ends
+        return bool(lower[lower == upper].any())
 
     def describe_bound(self, point: int) -> str:
         places = [(c, row) for c in self.settings.constraints for row in range(len(c.lower))]
@@ -150,8 +150,8 @@ class Problem:
     def with_errors(self, errors: ErrorModel, along: Floats | None) -> Problem:
         """`along` is how the predictions grow with the functions' overall size. The prior is kept
         from changing that size, unless an equality sets it."""
-        problem, (lower, upper) = replace(self, errors=errors, size=None), self.ends
-        if along is None or not self.data.correlated or lower[lower == upper].any():
+        problem = replace(self, errors=errors, size=None)
+        if along is None or not self.data.correlated or self.sized:
             return problem
         precision = min(float(np.sum((along / problem.own) ** 2)), FIRM_SIZE**-2)
         if errors.errors.dense:

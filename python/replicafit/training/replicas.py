@@ -31,6 +31,7 @@ class Trainer:
         self.problem = problem or Problem(
             plan.data,
             plan.settings,
+            plan.networks.functions,
             plan.errors,
             arrays["levels"],
             arrays["bound_levels"],
@@ -71,7 +72,9 @@ class Trainer:
                     self._ready.clear()
                 candidate, forms = self.candidates[model], self.plan.networks.models[model]
                 centre, linear, drawn = self._base(candidate.about)
-                moved = unseen.moved(drawn, forms)
+                pairs = zip(candidate.priors, self.candidates[candidate.about].priors, strict=True)
+                factors = [own.unseen / (whole.unseen or 1) for own, whole in pairs]
+                moved = unseen.moved(drawn, forms, factors)
                 trainee = Trainee(self.problem.trained, linear, forms, candidate.priors, moved)
                 self._ready[model] = (
                     trainee,

@@ -18,6 +18,7 @@ from replicafit.training import fields
 from replicafit.training.fields import Layer
 from replicafit.training.linear import Linearised
 
+SHAPE = "matern5"
 NOISE = 0.1
 CENTRES = 300
 # The marker is the same field, as data of one precision would leave it. In units of its amplitude:
@@ -29,7 +30,7 @@ def units(
     linear: Linearised, function: int, lengths: Floats, tolerance: float
 ) -> tuple[Units, Units]:
     places = linear.cells(function, CENTRES)[2]
-    return fields.field_units("unseen", "matern5", lengths, places, tolerance)
+    return fields.field_units("unseen", SHAPE, lengths, places, tolerance)
 
 
 class Unseen(NamedTuple):
@@ -81,10 +82,13 @@ def marker(
     return form, np.hstack([np.zeros((MARKER_DRAWS, form.weights)), normals @ root / MARKER_EDGE])
 
 
-def moved(unseen: Unseen, forms: Sequence[Form]) -> Unseen:
-    """For other forms, which end with the same units."""
+def moved(unseen: Unseen, forms: Sequence[Form], factors: Sequence[float]) -> Unseen:
+    """For other forms, which end with the same units, and at a fraction of the amplitude."""
 
-    def at_end(layer: Layer | None, form: Form) -> Layer | None:
-        return layer and layer._replace(span=slice(form.size - layer.weights.shape[1], form.size))
+    def at_end(layer: Layer | None, form: Form, factor: float) -> Layer | None:
+        if layer is None:
+            return None
+        span = slice(form.size - layer.weights.shape[1], form.size)
+        return Layer(layer.units, span, factor * layer.weights)
 
-    return Unseen(*(list(map(at_end, layers, forms)) for layers in unseen))
+    return Unseen(*(list(map(at_end, layers, forms, factors)) for layers in unseen))

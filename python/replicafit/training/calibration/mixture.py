@@ -25,6 +25,7 @@ LEAST_SHARE, DRAWS, SHOWN_TRIALS = 0.02, 8, 40
 # The unseen field's length, in units of the features' spread, and its amplitude, in units of the
 # fit's scatter about its linear trend.
 UNSEEN_LENGTH, UNSEEN_AMPLITUDE, UNSEEN_STRETCH = 4.0, 3.0, 1.0
+NORM, WHOLE, OF_FIELD, OF_POLY = 2, 0.0, 1.0, 1.0
 
 
 def shares(found: Sequence[Tried]) -> Floats:
@@ -59,11 +60,10 @@ def with_unseen(
             weights = np.sqrt(1 - 1 / (1 + 10 * precisions * spread**2)) + 1e-9
             terms = np.column_stack([places, np.ones(len(places))]) * weights[:, None]
             outputs = base.member.outputs(index, places) * weights
-            scatter = np.linalg.norm(
-                outputs - terms @ np.linalg.lstsq(terms, outputs)[0]
-            ) / np.linalg.norm(weights)
+            misses = outputs - terms @ np.linalg.lstsq(terms, outputs)[0]
+            scatter = (np.sum(np.abs(misses) ** NORM) / np.sum(weights**NORM)) ** (1 / NORM)
             error = min((np.median(precisions) + 1e-300) ** -0.5, spread)
-            amplitude = UNSEEN_AMPLITUDE * float(np.hypot(scatter, error))
+            amplitude = UNSEEN_AMPLITUDE * float(np.linalg.norm([scatter, error, WHOLE * spread]))
             tolerance = unseen.NOISE / np.sqrt(precisions.max() + 1e-300) / amplitude
             units = unseen.units(linear, index, unseen_lengths(base, index), tolerance)
             form = form.model_copy(update={"units": (*form.units, *units)})
@@ -167,7 +167,12 @@ def plan(problem: Problem, found: Sequence[Tried], inseparable: Sequence[str] = 
                             "units": (*form.units, *(u for u in other.units if u.part == "unseen"))
                         }
                     ),
-                    prior.model_copy(update={"unseen": its.unseen}),
+                    prior.model_copy(
+                        update={
+                            "unseen": its.unseen
+                            * (1 if trial.fields is None else OF_FIELD if prior.field else OF_POLY)
+                        }
+                    ),
                 )
                 for form, prior, other, its in ends
             ]

@@ -15,7 +15,7 @@ from replicafit.measurement import Measurement, maps
 from replicafit.members.measuring import Measuring
 from replicafit.members.networks import Networks
 from replicafit.model.choices import Parameter
-from replicafit.model.forms import NetworksSpec
+from replicafit.model.forms import Function, NetworksSpec
 from replicafit.model.plan import FitSettings, Plan
 from replicafit.support.errors import DataError
 from replicafit.support.linalg import one_blas_thread
@@ -26,12 +26,12 @@ from replicafit.training.calibration.outlines import Options, check_defined
 from replicafit.training.calibration.search import Search
 from replicafit.training.calibration.trials import Tried
 from replicafit.training.linear import Linearised, linked
-from replicafit.training.problem import Problem
+from replicafit.training.problem import FIRM_SIZE, Problem
 from replicafit.training.records import basis_of
 from replicafit.training.replicas import Trainer
 
 # Bins are integrated to this fraction of their errors, for a few members that stand for the rest.
-QUADRATURE, SCOUTS = 0.002, 16
+QUADRATURE, SCOUTS = 0.005, 16
 # A flat parameter moves in steps of so many of the sigmas that it would have alone.
 FLAT_STEP = 30.0
 
@@ -51,7 +51,11 @@ def _first_problem(data: Dataset, settings: FitSettings) -> Problem:
     bound_level = 7 if all(len(c.measurement.bins) < 2 for c in settings.constraints) else 4
     steps = np.array([p.width or abs(p.value) or 1.0 for p in settings.parameters.values()])
     levels = np.full(len(data), level), np.full(bounds, bound_level)
-    return Problem(data, settings, _diagonal(data), *levels, np.ones(bounds), steps)
+    functions = tuple(
+        Function(name=name, prefactor=model.prefactor or "1", domain=model.ranges())
+        for name, model in settings.model.items()
+    )
+    return Problem(data, settings, functions, _diagonal(data), *levels, np.ones(bounds), steps)
 
 
 def _with_scales(problem: Problem, linear: Linearised, sizes: list[float]) -> Problem:
@@ -79,6 +83,31 @@ def _with_scales(problem: Problem, linear: Linearised, sizes: list[float]) -> Pr
     reach += np.abs(linear.parameter_slopes[len(small.data) :]) @ steps
     fraction = np.clip(0.3 / (np.linalg.norm(data.values / problem.own) + 1), 1e-5, 3e-3)
     return replace(problem, steps=steps, softness=fraction * np.where(reach > 0, reach, 1.0))
+
+
+def _balanced(problem: Problem, guess: Linearised) -> Problem:
+    """A prior prefers small functions, and would push a loose normalisation up to get them. So
+    the prefactors undo what the parameters do to the overall size."""
+    own, count = guess.problem.own, len(guess.problem.data)
+    along = (
+        sum(slopes @ z for slopes, z in zip(guess.slopes, guess.outputs, strict=True))[:count] / own
+    )
+    effects = along @ (guess.parameter_slopes[:count] / own[:, None]) / (along @ along)
+    terms = [
+        f"{-effect:.4g} * ({name} - {p.value!r})"
+        for (name, p), effect in zip(problem.settings.parameters.items(), effects, strict=True)
+        if p.width and abs(effect) * p.width > FIRM_SIZE
+    ]
+    if not terms or problem.sized:
+        return problem
+    factor = f"exp({' + '.join(terms)})"
+    texts = (
+        factor if f.prefactor == "1" else f"({f.prefactor}) * {factor}" for f in problem.functions
+    )
+    pairs = zip(problem.functions, texts, strict=True)
+    return replace(
+        problem, functions=tuple(f.model_copy(update={"prefactor": t}) for f, t in pairs)
+    )
 
 
 def _measuring(basis: Networks) -> Measuring:
@@ -145,9 +174,8 @@ def _fields(
     first = guesses(problem.small)
     sizes = [guess.size for guess in first]
     if settings.parameters or settings.constraints:
-        problem = _with_scales(
-            problem, bare(problem.small, [g.everywhere[0] for g in first]), sizes
-        )
+        guess = bare(problem.small, [g.everywhere[0] for g in first])
+        problem = _balanced(_with_scales(problem, guess, sizes), guess)
     search = Search(problem.small, Options(problem.small, first), threads, tick)
     found = search.outlines()
     for _ in range(2):
@@ -200,6 +228,6 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: T
                 name: p if p.width else Parameter(value, step) for (name, p), value, step in placed
             }
             free = settings.model_copy(update={"constraints": (), "parameters": held})
-            _, _, (best, *_) = _fields(data, free, threads, tick)
-            notes += findings.tensions(problem, best)
+            _, unbound, (best, *_) = _fields(data, free, threads, tick)
+            notes += findings.tensions(replace(problem, functions=unbound.functions), best)
         return mixture.finished(plan, problem, notes)

@@ -7,8 +7,8 @@ use crate::measurement::Sparse;
 use crate::simd::{Real, Tile};
 use pulp::Simd;
 
-/// A datum with more nodes than this gets a dense row, and no strips of its own.
-pub const LOCAL_NODES: usize = 16;
+/// A datum with up to so many nodes always gets strips.
+const FEW_NODES: usize = 16;
 
 /// A node in a lane, and the entry of the map's slopes that weights it.
 #[derive(Clone, Copy)]
@@ -21,8 +21,16 @@ pub struct Place {
     pub entry: usize,
 }
 
+/// Whether a datum gets strips, and not a dense row. Strips pay where they are mostly full, and
+/// where few nodes would be evaluated twice.
 pub fn is_local(slopes: &Sparse, row: usize) -> bool {
-    slopes.span(row).len() <= LOCAL_NODES
+    let entries = slopes.values.len();
+    let usual = if entries <= 2 * slopes.width {
+        3 * entries / slopes.rows().max(64)
+    } else {
+        0
+    };
+    slopes.span(row).len() <= usual.max(FEW_NODES)
 }
 
 /// The strips of the data with few nodes: in each tile, the k-th node of each datum.

@@ -80,8 +80,10 @@ impl Expression {
 
     /// A matrix times this vector.
     pub fn linear(self, matrix: Sparse) -> Result<Self> {
-        let fits = matrix.columns.iter().all(|&column| column < self.length);
-        require(fits, "a matrix is wider than its operand")?;
+        require(
+            matrix.width <= self.length,
+            "a matrix is wider than its operand",
+        )?;
         let (length, variables, affine) = (matrix.rows(), self.variables, self.affine);
         let kind = Kind::Linear(matrix, self);
         Ok(Self::new(kind, length, variables, affine))

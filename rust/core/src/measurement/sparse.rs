@@ -10,6 +10,8 @@ pub struct Sparse {
     pub starts: Vec<usize>,
     pub columns: Vec<usize>,
     pub values: Vec<f64>,
+    /// No column lies beyond it.
+    pub width: usize,
 }
 
 impl Sparse {
@@ -22,6 +24,7 @@ impl Sparse {
             "the arrays of a sparse matrix do not match",
         )?;
         Ok(Self {
+            width: columns.iter().max().map_or(0, |c| c.saturating_add(1)),
             starts,
             columns,
             values,
@@ -85,6 +88,7 @@ impl Builder {
                 starts: vec![0],
                 columns: Vec::new(),
                 values: Vec::new(),
+                width: columns,
             },
             latest: vec![0; columns],
         }
