@@ -26,6 +26,7 @@ class Model(Settings):
         positive: Whether every member must be positive, apart from the prefactor's sign.
         link: The output's activation, if it is not to follow from `positive` and the data.
         domain: Where the function is defined, with the ends: `{"x": (0, 1), "Q2": (0, None)}`.
+        unseen: A factor on how far the function may stray where the data cannot see it.
     """
 
     layers: Layers | None = None
@@ -35,6 +36,7 @@ class Model(Settings):
     positive: bool | None = None
     link: Link | None = None
     domain: dict[str, tuple[Edge, Edge]] | None = None
+    unseen: Annotated[float, Field(ge=1e-3, le=1e3)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -29,7 +29,9 @@ from replicafit.training.unseen import Unseen
 LEAST_SEEN = 0.1
 WARM_UP_CELLS, WARM_UP_ERROR = 256, 0.02
 ATTEMPTS = 8
-INNER, BIAS = 1.5, 0.8
+# A network's prior: the inner weights' width times the root of their number, and the first biases'
+# width over that of the first weights.
+INNER, BIAS = 1.5, 0.4
 OFFSETS_AT_ONCE = 2**22
 
 

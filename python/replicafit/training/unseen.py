@@ -18,7 +18,6 @@ from replicafit.training import fields
 from replicafit.training.fields import Layer
 from replicafit.training.linear import Linearised
 
-SHAPE = "matern5"
 NOISE = 0.1
 CENTRES = 300
 # The marker is the same field, as data of one precision would leave it. In units of its amplitude:
@@ -30,7 +29,7 @@ def units(
     linear: Linearised, function: int, lengths: Floats, tolerance: float
 ) -> tuple[Units, Units]:
     places = linear.cells(function, CENTRES)[2]
-    return fields.field_units("unseen", SHAPE, lengths, places, tolerance)
+    return fields.field_units("unseen", "matern5", lengths, places, tolerance)
 
 
 class Unseen(NamedTuple):

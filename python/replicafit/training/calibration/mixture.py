@@ -22,10 +22,11 @@ from replicafit.training.problem import Problem
 # The scores are approximate, and none of the models is the truth.
 TEMPERATURE = 1.5
 LEAST_SHARE, DRAWS, SHOWN_TRIALS = 0.02, 8, 40
-# The unseen field's length, in units of the features' spread, and its amplitude, in units of the
-# fit's scatter about its linear trend.
-UNSEEN_LENGTH, UNSEEN_AMPLITUDE, UNSEEN_STRETCH = 4.0, 3.0, 1.0
-NORM, WHOLE, OF_FIELD, OF_POLY = 2, 0.0, 1.0, 1.0
+# The unseen field's length, in units of the features' spread. Its amplitude is in units of the
+# fit's scatter about its linear trend, to which a fraction of its whole spread adds.
+UNSEEN_LENGTH, UNSEEN_AMPLITUDE, OF_SPREAD = 4.0, 3.0, 0.3
+# A field widens beyond the data by itself, and a polynomial that they chose is likely to go on.
+OF_FIELD, OF_POLYNOMIAL = 0.7, 0.3
 
 
 def shares(found: Sequence[Tried]) -> Floats:
@@ -42,7 +43,7 @@ def unseen_lengths(base: Tried, function: int) -> Floats:
     """Longer along the features with which the fit changes more slowly than with the others."""
     assert base.fields is not None
     lengths = base.fields.lengths(function) + 1e-9
-    return UNSEEN_LENGTH * (lengths / lengths.min()) ** UNSEEN_STRETCH
+    return UNSEEN_LENGTH * lengths / lengths.min()
 
 
 def with_unseen(
@@ -61,9 +62,10 @@ def with_unseen(
             terms = np.column_stack([places, np.ones(len(places))]) * weights[:, None]
             outputs = base.member.outputs(index, places) * weights
             misses = outputs - terms @ np.linalg.lstsq(terms, outputs)[0]
-            scatter = (np.sum(np.abs(misses) ** NORM) / np.sum(weights**NORM)) ** (1 / NORM)
+            scatter = np.abs(misses).sum() / weights.sum()
             error = min((np.median(precisions) + 1e-300) ** -0.5, spread)
-            amplitude = UNSEEN_AMPLITUDE * float(np.linalg.norm([scatter, error, WHOLE * spread]))
+            amplitude = UNSEEN_AMPLITUDE * (model.unseen or 1)
+            amplitude *= float(np.linalg.norm([scatter, error, OF_SPREAD * spread]))
             tolerance = unseen.NOISE / np.sqrt(precisions.max() + 1e-300) / amplitude
             units = unseen.units(linear, index, unseen_lengths(base, index), tolerance)
             form = form.model_copy(update={"units": (*form.units, *units)})
@@ -71,6 +73,17 @@ def with_unseen(
         joined.append(form)
         widened.append(prior)
     return tuple(joined), tuple(widened)
+
+
+def _sharing(body: Body, base: Body, network: bool) -> Body:
+    """With the unseen part of the fit that it is linearised about."""
+    forms, priors = [], []
+    for form, prior, other, its in zip(*body, *base, strict=True):
+        units = (*form.units, *(units for units in other.units if units.part == "unseen"))
+        fraction = 1 if network else OF_FIELD if prior.field else OF_POLYNOMIAL
+        forms.append(form.model_copy(update={"units": units}))
+        priors.append(prior.model_copy(update={"unseen": fraction * its.unseen}))
+    return tuple(forms), tuple(priors)
 
 
 def _bodies(trial: Tried, linear: Linearised, count: int) -> Iterator[Body]:
@@ -159,29 +172,15 @@ def plan(problem: Problem, found: Sequence[Tried], inseparable: Sequence[str] = 
             )
         bodies = list(_bodies(trial, linear, 2 * round(DRAWS * weights[number] / 2) or 1))
         for forms, priors in bodies:
-            ends = zip(forms, priors, models[about], candidates[about].priors, strict=True)
-            joined = [
-                (
-                    form.model_copy(
-                        update={
-                            "units": (*form.units, *(u for u in other.units if u.part == "unseen"))
-                        }
-                    ),
-                    prior.model_copy(
-                        update={
-                            "unseen": its.unseen
-                            * (1 if trial.fields is None else OF_FIELD if prior.field else OF_POLY)
-                        }
-                    ),
-                )
-                for form, prior, other, its in ends
-            ]
-            models.append(tuple(form for form, _ in joined))
+            forms, priors = _sharing(
+                (forms, priors), (models[about], candidates[about].priors), trial.fields is None
+            )
+            models.append(forms)
             candidates.append(
                 Candidate(
                     trial=number,
                     share=weights[number] / len(bodies),
-                    priors=tuple(prior for _, prior in joined),
+                    priors=priors,
                     about=about,
                     searched=trial.fields is None,
                     limit=limit,

@@ -24,6 +24,8 @@ FEATURE_RANGE = (-(3**0.5), 3**0.5)
 KNEE = 1 / 30
 # An option whose prior costs more than this in -2 ln(probability) is not tried.
 HOPELESS = 12.0
+# Of any output but the plainest.
+LINK_COST = 3.5
 
 
 def rounded(number: float, unit: float) -> float:
@@ -145,7 +147,9 @@ class Options:
         }
         if not model.positive:
             signed = -2 * np.log(-np.expm1(-costs[Output("exp")] / 2 - 1e-9))
-            costs[Output("sinh")] = _cost(ratio, 30) + signed
+            # Near a zero any values span decades. The errors tell whether the scale does.
+            scales = np.sqrt(ratio * guess.errors.max() / guess.errors.min())
+            costs[Output("sinh")] = _cost(scales, 100) + signed
             low, high = np.quantile(sizes, [0.05, 0.95])
             costs[Output("linear", True)] = _cost(high / low, 100) + signed
         return {
@@ -180,7 +184,15 @@ class Options:
 
     def cost(self, choice: Choice) -> float:
         own = (costs[output] for costs, output in zip(self.outputs, choice.outputs, strict=True))
-        return sum(own) + sum(self.logarithms[name][1] for name in sorted(choice.logs))
+        bent = sum(
+            output != next(iter(costs))
+            for costs, output in zip(self.outputs, choice.outputs, strict=True)
+        )
+        return (
+            LINK_COST * bent
+            + sum(own)
+            + sum(self.logarithms[name][1] for name in sorted(choice.logs))
+        )
 
     def _features(self, model: Model, logs: frozenset[str]) -> tuple[Feature, ...]:
         if model.features:

@@ -27,12 +27,12 @@ FAR, NEAR = 30.0, 12.0
 COSTS: dict[Kind, float] = {
     "matern5": 2.0,
     "matern3": 3.0,
-    "gaussian": 3.0,
-    "line": 3.0,
-    "parabola": 5.0,
-    "constant": 5.0,
+    "gaussian": 2.0,
+    "line": 0.0,
+    "parabola": 3.0,
+    "constant": 3.0,
 }
-HINT_COST, NETWORK_COST = 7.0, 5.0
+HINT_COST, NETWORK_COST = 7.0, 8.0
 MOST_HINTS = 4
 RUNG, MOST_RUNGS = 1.8, 5
 SEARCHED_WEIGHTS = 700

@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 from pydantic import ValidationError
+from scipy.special import gammaln
 
 from replicafit.model.forms import Activation, Form, Units
 from replicafit.model.plan import Prior
@@ -199,9 +200,11 @@ def fit_networks(
     chi2, penalty = (np.array([r[key] for r in records]) for key in ("loss", "penalty"))
     good = chi2 <= retraining_limit(chi2[0], max(determined[0], 0))
     # A random anchor adds `determined` to the loss, on average.
-    scores = (
-        MIX * (chi2 + penalty - determined) + (1 - MIX) * np.maximum(losses, chi2 - 3) + volumes
-    )
+    scores = (chi2 + penalty - determined + np.maximum(losses, chi2 - 3)) / 2 + volumes
+    # The volume is that of one peak, and the units at work can swap their places and signs.
+    working = determined.clip(0) / (len(trainee.forms[0].features) + 2) / len(trainee.forms)
+    working = working.clip(max=max(sum(form.layers) for form in trainee.forms) * 2)
+    scores -= 2 * len(trainee.forms) * (gammaln(working + 1) + working * np.log(2))
     score = scores[good].mean() if np.isfinite(chi2[0]) else np.inf
     score += WEIGHT_PRICE * len(widths.width) + STUCK_PRICE * np.count_nonzero(~good)
     return replace(
@@ -217,6 +220,3 @@ def fit_networks(
         fields=None,
         base=base,
     )
-
-
-MIX = 0.5
