@@ -35,6 +35,8 @@ COSTS: dict[Kind, float] = {
 HINT_COST, NETWORK_COST = 7.0, 8.0
 MOST_HINTS = 4
 RUNG, MOST_RUNGS = 1.8, 5
+# Of each weight that the data determine. With Akaike's 2, closure tests find the errors too large.
+DETERMINED_COST = 4.0
 SEARCHED_WEIGHTS = 700
 
 
@@ -283,50 +285,52 @@ class Search:
                 seen.add(tuple(forms))
                 yield tuple(forms)
 
+    def _rungs(self, base: Tried, trainee: Trainee, to_beat: float) -> list[Tried]:
+        """One family, on a climb through its roughness and its height.
+
+        A network's evidence is too rough to tell near neighbours apart. It places the family, and
+        the chi2 that is expected on new data places the rungs within it.
+        """
+        tried: dict[tuple[int, int], Tried] = {}
+
+        def expected(rungs: tuple[int, int]) -> float:
+            if rungs not in tried:
+                faster, higher = RUNG ** np.array(rungs, float)
+                priors = tuple(prior.scaled(faster, higher) for prior in trainee.priors)
+                tried[rungs] = trials.fit_networks(base, trainee, priors, self.threads)
+                self.tick()
+            trial = tried[rungs]
+            value = trial.chi2 + DETERMINED_COST * trial.determined + np.hypot(*rungs)
+            return value if np.isfinite(trial.score) else np.inf
+
+        def evidence() -> float:
+            best = min(trial.score + np.hypot(*rungs) for rungs, trial in tried.items())
+            return best + NETWORK_COST + self.options.cost(base.choice)
+
+        here = (0, 0)
+        expected(here)
+        for step, reach in (((1, 0), 3 * FAR), ((-1, 0), FAR), ((0, 1), NEAR), ((0, -1), NEAR)):
+            if evidence() > to_beat + reach:
+                break
+            while (
+                max(map(abs, there := (here[0] + step[0], here[1] + step[1]))) <= MOST_RUNGS
+                and expected(there) < expected(here) - 1
+            ):
+                here = there
+        offset = evidence() - min(map(expected, tried)) if np.isfinite(evidence()) else 0.0
+        return [replace(trial, score=expected(rungs) + offset) for rungs, trial in tried.items()]
+
     def networks(self, base: Tried, to_beat: float) -> list[Tried]:
-        """Each family, on a climb through its roughness and its height."""
         linear = base.member.about(self.problem)
         found: list[Tried] = []
-        plain = [
+        plain = tuple(
             base.priors[index] if model.layers == () else self._network_prior(base, linear, index)
             for index, model in enumerate(self.options.models)
-        ]
+        )
         for forms in self._families(base):
-            trainee = Trainee(self.problem, linear, forms, tuple(plain))
-            tried: dict[tuple[int, int], Tried] = {}
-
-            def at(
-                rungs: tuple[int, int],
-                trainee: Trainee = trainee,
-                tried: dict[tuple[int, int], Tried] = tried,
-            ) -> float:
-                if rungs not in tried:
-                    priors = tuple(
-                        p.model_copy(
-                            update={
-                                "roughness": tuple(RUNG ** rungs[0] * r for r in p.roughness),
-                                "height": RUNG ** rungs[1] * p.height,
-                            }
-                        )
-                        for p in plain
-                    )
-                    trial = trials.fit_networks(base, trainee, priors, self.threads)
-                    cost = NETWORK_COST + self.options.cost(base.choice) + np.hypot(*rungs)
-                    tried[rungs] = replace(trial, score=trial.score + cost)
-                    self.tick()
-                return tried[rungs].score
-
-            here = (0, 0)
-            for step in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-                if at(here) > to_beat + (NEAR if step[1] else FAR if step[0] < 0 else 3 * FAR):
-                    break
-                while (
-                    max(map(abs, there := (here[0] + step[0], here[1] + step[1]))) <= MOST_RUNGS
-                    and at(there) < at(here) - 1
-                ):
-                    here = there
-            found += tried.values()
-            to_beat = min(to_beat, at(here)) if np.isfinite(to_beat) else to_beat
+            found += self._rungs(base, Trainee(self.problem, linear, forms, plain), to_beat)
+            if np.isfinite(to_beat):
+                to_beat = min(to_beat, *(trial.score for trial in found))
         return found
 
     def models(self, earlier: list[Tried]) -> list[Tried]:
