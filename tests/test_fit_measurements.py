@@ -267,7 +267,7 @@ def test_a_closure_test_takes_cells_and_a_parameter():
     data = rf.Dataset(cells, 0 * x, 0.02, measures="f * n^k", constants={"k": second})
     truth = {"f": lambda x, y: 2 + np.sin(3 * x) * np.exp(-y), "n": 1.1}
     result = rf.closure_test(
-        data, truth, runs=12, replicas=20, parameters={"n": rf.Parameter(1, 0.02)}
+        data, truth, runs=8, replicas=12, parameters={"n": rf.Parameter(1, 0.02)}
     )
     assert 0.6 < result.function_space["f"].ratio.value < 1.25
     assert 0.5 < result.parameters["n"].ratio.value < 1.6

@@ -130,7 +130,8 @@ class Measuring:
 
         sizes = self._sizes(measurement, levels)
         levels = maps.refined(measurement, levels, self._trial.values, tolerance)
-        return np.minimum(levels + 1, len(quadrature.ORDERS) - 1)
+        # One more level is a cheap margin, but not in several inputs.
+        return np.minimum(levels + (len(measurement.bins) == 1), len(quadrature.ORDERS) - 1)
 
     def finite_values(self, measurement: Measurement, levels: Integers) -> Floats:
         values = self.values(measurement, levels)

@@ -15,6 +15,7 @@ from replicafit.support.typing import Array, Floats
 from replicafit.training import unseen
 from replicafit.training.calibration import trials
 from replicafit.training.calibration.evidence import HIGHEST, LOWEST
+from replicafit.training.calibration.outlines import FEATURE_RANGE
 from replicafit.training.calibration.trials import Body, Tried
 from replicafit.training.linear import Linearised
 from replicafit.training.problem import Problem
@@ -26,7 +27,7 @@ LEAST_SHARE, DRAWS, SHOWN_TRIALS = 0.02, 8, 40
 # fit's scatter about its linear trend, to which a fraction of its whole spread adds.
 UNSEEN_LENGTH, UNSEEN_AMPLITUDE, OF_SPREAD = 4.0, 3.0, 0.3
 # A field widens beyond the data by itself, and a polynomial that they chose is likely to go on.
-OF_FIELD, OF_POLYNOMIAL = 0.7, 0.3
+OF_FIELD, OF_POLYNOMIAL = 0.7, 0.6
 
 
 def shares(found: Sequence[Tried]) -> Floats:
@@ -67,7 +68,10 @@ def with_unseen(
             amplitude = UNSEEN_AMPLITUDE * (model.unseen or 1)
             amplitude *= float(np.linalg.norm([scatter, error, OF_SPREAD * spread]))
             tolerance = unseen.NOISE / np.sqrt(precisions.max() + 1e-300) / amplitude
-            units = unseen.units(linear, index, unseen_lengths(base, index), tolerance)
+            # One function of several may be measured over a part of the features' range.
+            apart = np.abs(places[:, None] - places) * np.outer(weights, weights)[..., None]
+            extent = (apart.max((0, 1)) / weights.max() ** 2 / np.ptp(FEATURE_RANGE)).clip(0.1, 1)
+            units = unseen.units(linear, index, extent * unseen_lengths(base, index), tolerance)
             form = form.model_copy(update={"units": (*form.units, *units)})
             prior = prior.model_copy(update={"unseen": amplitude})
         joined.append(form)

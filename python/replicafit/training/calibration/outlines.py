@@ -26,6 +26,7 @@ KNEE = 1 / 30
 HOPELESS = 12.0
 # Of any output but the plainest.
 LINK_COST = 3.5
+UNEVEN_COST = 4.0
 
 
 def rounded(number: float, unit: float) -> float:
@@ -67,6 +68,13 @@ def moments(values: Floats, errors: Floats) -> tuple[float, float]:
 def _cost(ratio: float, full: float) -> float:
     """Of a logarithm of something that spans `ratio`. Over a narrow span it changes nothing."""
     return -8 * np.log(np.clip(np.log(ratio) / np.log(full), 1e-9, 1))
+
+
+def _unevenness(feature: Feature, values: Floats) -> float:
+    """How much further from the middle the median lies in a feature than in its input."""
+    ways = (feature, Feature(input=feature.input))
+    bent, plain = (abs(np.median(scaled(way, values)({way.input: values}))) for way in ways)
+    return float(bent - plain)
 
 
 class Output(NamedTuple):
@@ -118,7 +126,9 @@ class Options:
             least, touches = values[values > 0].min(), any(e is not None and e <= 0 for e in ends)
             knee = float(f"{least * (1 if touches else KNEE):.3g}")
             if (cost := _cost(values.max() / least, 10)) < HOPELESS / 2:
-                found[name] = Feature(input=name, knee=knee), cost
+                feature = Feature(input=name, knee=knee)
+                # Points are seldom laid out evenly in an input whose logarithm matters.
+                found[name] = feature, cost + UNEVEN_COST * max(_unevenness(feature, values), 0)
         return found
 
     @cached_property
@@ -160,13 +170,7 @@ class Options:
 
     def first(self) -> Choice:
         """A logarithm where the points are more even in it, and the steepest link that is free."""
-        logs = set()
-        for name, (feature, _) in self.logarithms.items():
-            values = self._covered[name]
-            ways = (scaled(way, values)({name: values}) for way in (feature, Feature(input=name)))
-            bent, plain = (abs(np.median(way)) for way in ways)
-            if bent < plain:
-                logs.add(name)
+        logs = {n for n, (f, _) in self.logarithms.items() if _unevenness(f, self._covered[n]) < 0}
         outputs = (
             Output("exp") if costs.get(Output("exp"), 9) < 1 else next(iter(costs))
             for costs in self.outputs
