@@ -58,9 +58,7 @@ def test_a_large_common_error_does_not_pull_the_fit_down(form, points):
     }
     ensemble = rf.fit(rf.Dataset({"t": t}, y, **errors[form]), 300, model=QUICK)
     found, text = ensemble.predict(t=t), " ".join(repr(ensemble).split())
-    # An additive source with the truth's exact shape competes with the network, and keeps a pull.
-    sigmas = 0.35 if form == "unknown to noise" else 0.2
-    assert np.mean(found.central / wave(t)) == pytest.approx(1, abs=sigmas * 0.15)
+    assert np.mean(found.central / wave(t)) == pytest.approx(1, abs=0.2 * 0.15)
     assert np.mean(found.error / wave(t)) == pytest.approx(0.15, abs=0.02)
     assert ("worked out from the measured" in text) == (form in ("correlated", "covariance"))
     assert text.startswith("The fit describes")
@@ -109,7 +107,7 @@ def test_a_failed_genetic_replica_is_named():
 
 def test_the_error_grows_in_a_gap_and_the_gap_is_marked(tmp_path):
     def truth(t):
-        return 1 + 0.1 * t + 0.3 * np.exp(-((t - 2.5) ** 2) / 2)
+        return 1 + 0.1 * t + 0.3 * np.sin(2 * t)
 
     t = np.r_[np.linspace(0, 1, 20), np.linspace(4, 5, 20)]
     y = truth(t) + 0.02 * np.random.default_rng(1).normal(size=40)
@@ -119,6 +117,7 @@ def test_the_error_grows_in_a_gap_and_the_gap_is_marked(tmp_path):
     assert ensemble.predict(t=[1.2, 2.5, 3.8]).outside.all()
     at_data = ensemble.predict(t=t)
     assert not at_data.outside.any() and at_data.error.max() < 0.02
+    assert ensemble.predict(t=2.5).error > 0.1
 
 
 @pytest.mark.parametrize("method", [None, SHORT])

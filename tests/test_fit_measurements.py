@@ -58,8 +58,9 @@ def test_a_linear_model_with_bins_a_parameter_and_a_constraint_is_the_exact_post
 
 def test_a_steep_spectrum_in_wide_bins_is_right_in_them_and_between_them():
     at = np.geomspace(20, 2000, 50)
-    fits = [rf.fit(spectrum_data(seed), 40) for seed in range(5)]
-    assert 0.5 < np.mean([rms_pull(e.predict(pT=at), spectrum(at)) for e in fits]) < 1.3
+    fits = [rf.fit(spectrum_data(seed), 40) for seed in range(12)]
+    pulls = [rms_pull(ensemble.predict(pT=at), spectrum(at)) for ensemble in fits]
+    assert 0.7 < np.sqrt(np.mean(np.square(pulls))) < 1.2
     total = fits[0].integral("pT", pT=(20, 2000))
     assert abs(total.central - fits[0].data.values @ np.diff(EDGES)) < 2 * total.error
     assert not total.outside and fits[0].predict(pT=rf.Bins(3000, 9000)).outside

@@ -34,6 +34,7 @@ from replicafit.training.replicas import Trainer
 QUADRATURE, SCOUTS = 0.005, 16
 # A flat parameter moves in steps of so many of the sigmas that it would have alone.
 FLAT_STEP = 30.0
+LOOSE_POINTS, LOOSE_SOURCES = 3000, 1000
 
 Tick = Callable[[], object]
 
@@ -147,6 +148,22 @@ def _alone(problem: Problem, best: Tried) -> Networks:
     return replace(basis, values=best.member.parameters[None].copy())
 
 
+def _loose(errors: ErrorModel, along: Floats, determined: float) -> Floats:
+    """`along`, or the sources' likeness of it where the fit's noise is all that tells them apart.
+    They would take up a change in size that follows their own shape."""
+    at = np.argsort(along, kind="stable")[:: 1 + len(along) // LOOSE_POINTS]
+    shifts, own = errors.errors.shifts, errors.own[at]
+    if not (0 < shifts.shape[1] <= LOOSE_SOURCES and own.all()):
+        return along
+    sources, target = shifts[at] / own[:, None], along[at] / own
+    ridge = np.eye(shifts.shape[1]) + sources.T @ sources
+    likeness = shifts @ np.linalg.solve(ridge, sources.T @ target)
+    seen = likeness[at] / own
+    likeness *= (scale := (seen @ target) / (seen @ seen + 1e-300))
+    chi2 = np.sum((scale * seen - target) ** 2) * len(along) / len(at)
+    return along + np.exp(-((chi2 / (4 * determined + 8)) ** 4)) * (likeness - along)
+
+
 def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
     """With what a fit says: t0, how the errors scale, and how fine the bins must be."""
     basis = _alone(problem, best)
@@ -161,7 +178,8 @@ def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
     along = slopes @ variables
     # What is left of a ratio's is rounding.
     along[np.abs(along) < 1e-9 * np.abs(t0)] = 0
-    return refined.with_errors(ErrorModel(contents, t0, estimate(contents, t0)), along)
+    errors = ErrorModel(contents, t0, estimate(contents, t0))
+    return refined.with_errors(errors, _loose(errors, along, best.determined))
 
 
 def _fields(
