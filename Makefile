@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: fit test quick lint notebooks run-notebooks ensembles schema benchmarks install-check
+.PHONY: fit test quick lint site notebooks run-notebooks ensembles schema benchmarks install-check
 
 fit: .venv/built
 	$(BIN)/replicafit fit ensembles/f2p.yaml -o f2p.ensemble
@@ -23,6 +23,9 @@ lint: .venv/extra-test
 	cargo fmt --check
 	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo clippy --all-targets -- -D warnings
 
+site: .venv/extra-test
+	$(BIN)/mkdocs build
+
 notebooks: .venv/built .venv/extra-notebooks
 	$(BIN)/jupyter lab notebooks
 
@@ -31,9 +34,9 @@ run-notebooks: .venv/built .venv/extra-test
 
 ensembles: .venv/built
 	for card in ensembles/*.yaml; do \
-		$(BIN)/replicafit fit $$card -o $${card%.yaml}.ensemble || exit; \
+		$(BIN)/replicafit fit $$card -o python/replicafit/$${card%.yaml}.ensemble || exit; \
 	done
-	$(BIN)/replicafit compress ensembles/f2p.ensemble --size 100 -o ensembles/f2p-100.ensemble
+	$(BIN)/replicafit compress f2p --size 100 -o python/replicafit/ensembles/f2p-100.ensemble
 
 schema: .venv/built
 	$(BIN)/python -c 'import json, replicafit.archive.ensembles as e; \

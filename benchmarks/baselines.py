@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from replicafit.training.trainee import network_widths
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
@@ -18,10 +19,11 @@ class Problem:
 
     def __init__(self, ensemble):
         plan, data = ensemble.training.plan, ensemble.data
-        (function,) = plan.networks.functions
-        self.shapes, self.width = function.shapes, np.array(plan.prior.width)
-        self.features = function.feature_values(data.inputs).T.astype(np.float32)
-        self.factors = (function.factors(data.inputs) / data.uncorrelated).astype(np.float32)
+        model = np.argmax([candidate.share for candidate in plan.posterior.candidates])
+        (form,), (prior,) = plan.networks.models[model], plan.posterior.candidates[model].priors
+        self.shapes, self.width = form.shapes, network_widths(form, prior)
+        self.features = form.feature_values(data.inputs).T.astype(np.float32)
+        self.factors = (form.scale * (1 - data.inputs["x"]) / data.uncorrelated).astype(np.float32)
         self.modes, strength = inverse_modes(data.shifts(plan.t0), data.uncorrelated)
         self.strong = self.modes[:, strength > 0.7].astype(np.float32)
         self.targets = ensemble.training.data_replicas() / data.uncorrelated

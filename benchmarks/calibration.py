@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [genetic]
 
-The prior was tuned on other members and other closed forms than these.
+The price of a determined weight was tuned on the two closed forms, and on no member of this `f2p`.
 """
 
 import sys

@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import replicafit as rf
 from scipy.linalg import cho_factor, cho_solve
+from scipy.spatial.distance import cdist
 from timing import best_time, process
 
 rng = np.random.default_rng(0)
@@ -56,25 +57,48 @@ def dense(points):
 
 
 @cache
+def spectrum(binned):
+    edges = np.geomspace(20, 2000, 41)
+    middle = np.sqrt(edges[:-1] * edges[1:])
+    exact = 1e9 * middle**-5 * (1 - middle / 4000) ** 6
+    inputs = {"pT": rf.Bins(edges[:-1], edges[1:]) if binned else middle}
+    return rf.Dataset(inputs, exact * rng.normal(1, 0.03, 40), 0.03 * exact)
+
+
+@cache
+def smeared(points):
+    nodes, t = np.linspace(0, 4, 100), np.linspace(0, 4, points)
+    weights, error = np.exp(-(((t[:, None] - nodes) / 0.2) ** 2)) / 9, 0.002 * points**0.5
+    kernel = rf.Kernel({"u": nodes}, {"f": weights})
+    return rf.Dataset({"t": t}, rng.normal(weights @ curve(nodes), error), error, measures=kernel)
+
+
+@cache
 def grid(points):
     return {"x": 10 ** rng.uniform(-5, -0.1, points), "Q2": 10 ** rng.uniform(0, 3, points)}
 
 
+def numpy_outputs(form, weights, features):
+    """The networks of `f2p`, with their unseen field."""
+    nodes, (radial, waves) = features.T, (np.array(units.rows) for units in form.units)
+    for fan_in, units in form.shapes:
+        layer, weights = np.hsplit(weights, [units * (fan_in + 1)])
+        layer = layer.reshape(len(layer), units, -1)
+        nodes = layer[..., :-1] @ nodes + layer[..., -1:]
+        nodes = np.tanh(nodes) if units > 1 else nodes[:, 0]
+    r = 5**0.5 * cdist(radial / form.units[0].lengths, features / form.units[0].lengths)
+    field = (1 + r + r**2 / 3) * np.exp(-r), np.sin(waves[:, :-1] @ features.T + waves[:, -1:])
+    return form.scale * np.logaddexp(0, nodes + weights @ np.vstack(field))
+
+
 def numpy_predict(points):
-    (function,), (rows,) = f2p.basis.spec.functions, f2p.basis.weights
-    features, planes = function.feature_values(points), function.frontier()
+    pairs = zip(f2p.basis.spec.models, f2p.basis.weights, strict=True)
+    parts = [(form, rows, form.feature_values(points)) for (form,), (rows,) in pairs if len(rows)]
     moments = []
-    for start in range(0, len(features), 64):
-        nodes, weights = features[start : start + 64].T, rows
-        past = np.maximum(planes[:, :-2] @ nodes + planes[:, -2:-1], 0)
-        for fan_in, units in function.shapes:
-            layer, weights = np.hsplit(weights, [units * (fan_in + 1)])
-            layer = layer.reshape(len(rows), units, -1)
-            nodes = layer[..., :-1] @ nodes + layer[..., -1:]
-            nodes = np.tanh(nodes) if units > 1 else nodes[:, 0]
-        values = np.logaddexp(0, nodes + weights @ (past**2 / (1 + past)))
+    for at in (slice(start, start + 64) for start in range(0, len(points["x"]), 64)):
+        values = np.vstack([numpy_outputs(form, rows, u[at]) for form, rows, u in parts])
         moments.append((values.mean(0), values.std(0, ddof=1)))
-    return np.hstack(moments) * function.factors(points)
+    return np.hstack(moments) * (1 - points["x"])
 
 
 def numpy_replicas(data, count):
@@ -168,6 +192,16 @@ def rows():
         lambda: rf.fit(rf.datasets.proton_cross_sections(), 100),
     )
     yield Row("Fit 30 points, 1,000 replicas", lambda: rf.fit(table(30, 2)))
+    for binned in (False, True):
+        yield Row(
+            f"Fit a steep spectrum of 40 {'bins' if binned else 'points'}, 1,000 replicas",
+            lambda binned=binned: rf.fit(spectrum(binned)),
+        )
+    for n in (200, 20_000):
+        yield Row(
+            f"Fit {n:,} data through a kernel of 100 nodes, 1,000 replicas",
+            lambda n=n: rf.fit(smeared(n)),
+        )
     for n in (1500, 15_000, 150_000):
         yield Row(
             f"Fit {n:,} x 200 sources, 100 replicas",

@@ -71,7 +71,7 @@ if __name__ == "__main__":
     print(f"one replica's mutants on two threads: {ours / two:.2f} times as fast")
     (function,) = rf.fit(
         data, 1, method=only_genetic.model_copy(update={"generations": 1})
-    ).basis.spec.functions
+    ).basis.spec.models[0]
     modes = inverse_modes(data.shifts()[:, ~data.overall], data.uncorrelated)[0]
     arrays = function.feature_values(data.inputs).T, data.values, data.uncorrelated, modes
     for name, seconds in {

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from importlib.resources import files
+from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -165,7 +166,7 @@ def test_loading_and_predicting_import_no_heavy_library():
 
 @pytest.mark.parametrize("name", ["f2p", "f2p-genetic", "proton"])
 def test_a_published_ensemble_matches_its_runcard(name):
-    folder = files("replicafit") / "ensembles"
+    folder = Path(__file__).parents[1] / "ensembles"
     ensemble, card = rf.load(name), rf.Runcard.read(folder / f"{name}.yaml")
     settings, data = ensemble.training.plan.settings, card.data.load(folder)
     assert (len(ensemble), settings.seed, settings.method) == (

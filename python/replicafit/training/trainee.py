@@ -55,7 +55,7 @@ class _Constraints(NamedTuple):
     softness: Floats
 
 
-def _network_widths(form: Form, prior: Prior) -> Floats:
+def network_widths(form: Form, prior: Prior) -> Floats:
     first, layers = np.array(prior.roughness), []
     for index, (fan_in, units) in enumerate(form.shapes):
         weight: Floats | float
@@ -126,7 +126,7 @@ class Trainee:
         """`priors` may differ from the trainee's own in the networks."""
         means, widths = [], []
         for form, prior, skips in zip(self.forms, priors or self.priors, self._skips, strict=True):
-            widths.append(np.insert(_network_widths(form, prior), -1, np.ones(skips)))
+            widths.append(np.insert(network_widths(form, prior), -1, np.ones(skips)))
             means.append(np.append(np.zeros(len(widths[-1]) - 1), prior.centre))
         width, flat = np.concatenate([*widths, self.problem.steps]), self.problem.flat
         flags = np.append(np.zeros(len(width) - len(flat), bool), flat)
