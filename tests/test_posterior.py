@@ -181,3 +181,11 @@ def test_the_result_is_steady(seed, change):
     after = fit(scale * x, size * y, abs(size) * errors, 400).predict(x=scale * at) / size
     assert (np.abs(after.central - before.central) < 0.35 * before.error).all()
     assert np.abs(np.log(after.error / before.error)).max() < 0.3
+
+
+def test_many_points_with_sources_are_averaged_for_the_search_and_keep_their_common_error():
+    rng, t = np.random.default_rng(3), np.linspace(0, 3, 6000)
+    data = rf.Dataset({"t": t}, rng.normal(np.sin(t), 0.1), 0.1, {"offset": np.full(6000, 0.05)})
+    found = rf.fit(data, 200).predict(t=[0.5, 2.5])
+    assert found.central == pytest.approx(np.sin([0.5, 2.5]), abs=0.02)
+    assert found.error == pytest.approx(0.05, rel=0.15)

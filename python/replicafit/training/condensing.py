@@ -86,7 +86,7 @@ def averages(data: Dataset, errors: ErrorModel, own: Floats, levels: Integers) -
         experiment=data.experiment[first],
         uncorrelated=np.sqrt(np.bincount(cell, (weights * uncorrelated) ** 2)),
         power=np.zeros(len(first)),
-        sources=tuple(ADDITIVE + source for source in data.sources),
+        sources=tuple(ADDITIVE + source for source in errors.contents.sources),
         sizes=average @ shifts,
         dense=tuple(dense),
     )
