@@ -9,7 +9,7 @@ from replicafit.data import Asymmetric, Dataset, Relative, combine
 from replicafit.ensemble import Ensemble
 from replicafit.ensemble.loading import load, published
 from replicafit.ensemble.pooling import pool
-from replicafit.measurement import Bins, Kernel
+from replicafit.measurement import Bins, Kernel, KernelFormula, QuadraticKernel
 from replicafit.members.independence import independent
 from replicafit.members.prediction import Prediction
 from replicafit.model.choices import Model, Parameter
@@ -89,9 +89,11 @@ __all__ = [
     "GaussNewton",
     "Genetic",
     "Kernel",
+    "KernelFormula",
     "Model",
     "Parameter",
     "Prediction",
+    "QuadraticKernel",
     "Relative",
     "ReplicafitError",
     "ReplicafitWarning",

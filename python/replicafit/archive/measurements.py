@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from pydantic import Field
 
-from replicafit.measurement import Bins, Kernel, Measurement
+from replicafit.measurement import Bins, Kernel, KernelFormula, Measurement, QuadraticKernel
+from replicafit.measurement.kernels import AnyKernel
 from replicafit.measurement.measurement import KernelBlock
 from replicafit.support.arrays import expect
 from replicafit.support.settings import Spec
@@ -15,6 +16,12 @@ from replicafit.support.typing import Array
 class KernelSpec(Spec):
     inputs: tuple[str, ...]
     functions: tuple[str, ...]
+    quadratic: bool = False
+
+
+class KernelFormulaSpec(Spec):
+    formula: str
+    terms: dict[str, KernelSpec]
 
 
 class MeasurementSpec(Spec):
@@ -24,7 +31,29 @@ class MeasurementSpec(Spec):
     binned: tuple[str, ...] = ()
     formulas: tuple[str, ...] = ()
     constants: tuple[str, ...] = ()
-    kernels: tuple[KernelSpec, ...] = ()
+    kernels: tuple[KernelSpec | KernelFormulaSpec, ...] = ()
+
+
+def _encode_term(
+    kernel: Kernel | QuadraticKernel, label: str, arrays: dict[str, Array]
+) -> KernelSpec:
+    arrays[f"kernel_nodes_{label}"] = np.array([*kernel.nodes.values()])
+    if isinstance(kernel, Kernel):
+        arrays[f"kernel_weights_{label}"] = np.array([*kernel.weights.values()])
+    else:
+        arrays |= {f"kernel_weights_{label}": kernel.weights, f"kernel_pairs_{label}": kernel.pairs}
+    quadratic = isinstance(kernel, QuadraticKernel)
+    return KernelSpec(inputs=tuple(kernel.nodes), functions=kernel.functions, quadratic=quadratic)
+
+
+def _encode_kernel(
+    kernel: AnyKernel, number: int, arrays: dict[str, Array]
+) -> KernelSpec | KernelFormulaSpec:
+    if not isinstance(kernel, KernelFormula):
+        return _encode_term(kernel, str(number), arrays)
+    terms = enumerate(kernel.terms.items())
+    specs = {name: _encode_term(term, f"{number}_{k}", arrays) for k, (name, term) in terms}
+    return KernelFormulaSpec(formula=kernel.text, terms=specs)
 
 
 def encode_measurement(
@@ -43,20 +72,17 @@ def encode_measurement(
         "total": table((edges.total for edges in bins), bool),
     }
     arrays |= {f"formula_points_{k}": at for k, at in enumerate(measurement.formulas.values())}
+    kernels = []
     for k, (points, kernel) in enumerate(measurement.kernels):
         arrays[f"kernel_points_{k}"] = points
-        arrays[f"kernel_nodes_{k}"] = np.array([*kernel.nodes.values()])
-        arrays[f"kernel_weights_{k}"] = np.array([*kernel.weights.values()])
+        kernels.append(_encode_kernel(kernel, k, arrays))
     spec = MeasurementSpec(
         inputs=tuple(measurement.inputs),
         functions=tuple(measurement.coefficients),
         binned=tuple(measurement.bins),
         formulas=tuple(measurement.formulas),
         constants=tuple(measurement.constants),
-        kernels=tuple(
-            KernelSpec(inputs=tuple(kernel.nodes), functions=tuple(kernel.weights))
-            for _, kernel in measurement.kernels
-        ),
+        kernels=tuple(kernels),
     )
     return spec, {f"{prefix}_{name}": array for name, array in arrays.items() if array.size}
 
@@ -87,6 +113,20 @@ def decode_measurement(
             raise ValueError(f"{prefix}_{name}.npy holds a point twice")
         return at
 
+    def term(named: KernelSpec, label: str) -> Kernel | QuadraticKernel:
+        nodes = rows(f"kernel_nodes_{label}", named.inputs, None)
+        if not named.quadratic:
+            return Kernel(nodes, rows(f"kernel_weights_{label}", named.functions, None, None))
+        pairs = expect(arrays, f"{prefix}_kernel_pairs_{label}", "<i8", 2, None)
+        weights = expect(arrays, f"{prefix}_kernel_weights_{label}", "<f8", None, None)
+        return QuadraticKernel.of(nodes, named.functions, pairs, weights)
+
+    def whole(named: KernelSpec | KernelFormulaSpec, number: int) -> AnyKernel:
+        if isinstance(named, KernelSpec):
+            return term(named, str(number))
+        terms = enumerate(sorted(named.terms.items()))
+        return KernelFormula(named.formula, **{n: term(t, f"{number}_{k}") for k, (n, t) in terms})
+
     low, high = (rows(end, spec.binned, points) for end in ("low", "high"))
     total = rows("total", spec.binned, points, dtype="|b1")
     bins = {name: Bins.unchecked(low[name], high[name], total[name]) for name in spec.binned}
@@ -96,8 +136,7 @@ def decode_measurement(
             raise ValueError(f"{name!r} has bins, but is no input")
     kernels = []
     for k, named in enumerate(spec.kernels):
-        nodes = rows(f"kernel_nodes_{k}", named.inputs, None)
-        kernel = Kernel(nodes, rows(f"kernel_weights_{k}", named.functions, None, None))
+        kernel = whole(named, k)
         kernels.append(KernelBlock(chosen(f"kernel_points_{k}", len(kernel)), kernel))
     return Measurement(
         rows("inputs", spec.inputs, points),

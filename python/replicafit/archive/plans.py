@@ -18,10 +18,14 @@ from replicafit.support.typing import Array
 OWN = "plan_"
 
 
+class ConstraintSpec(MeasurementSpec):
+    name: str | None = None
+
+
 class PlanSpec(Spec):
     data: DataSpec
     settings: FitSettings
-    constraints: tuple[MeasurementSpec, ...] = ()
+    constraints: tuple[ConstraintSpec, ...] = ()
     networks: NetworksSpec | None = None
     """None where they are the archive's basis."""
     posterior: Posterior | None
@@ -36,7 +40,7 @@ def encode(plan: Plan, with_networks: bool = True) -> tuple[PlanSpec, dict[str, 
         arrays |= own | {
             f"constraint_{number}_bounds": np.array([constraint.lower, constraint.upper])
         }
-        constraints.append(spec)
+        constraints.append(ConstraintSpec(**dict(spec), name=constraint.name))
     if plan.t0 is not None:
         arrays["data_t0"] = plan.t0
     if plan.scaling is not None:
@@ -55,9 +59,9 @@ def encode(plan: Plan, with_networks: bool = True) -> tuple[PlanSpec, dict[str, 
     return whole, arrays
 
 
-def _constraint(spec: MeasurementSpec, arrays: Mapping[str, Array], prefix: str) -> Constraint:
+def _constraint(spec: ConstraintSpec, arrays: Mapping[str, Array], prefix: str) -> Constraint:
     lower, upper = expect(arrays, f"{prefix}_bounds", "<f8", 2, None, finite=False)
-    return Constraint.of(decode_measurement(spec, arrays, prefix, len(lower)), lower, upper)
+    return Constraint.of(decode_measurement(spec, arrays, prefix, len(lower)), lower, upper, spec.name)
 
 
 def _check_posterior(plan: Plan, posterior: Posterior) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
@@ -21,7 +21,8 @@ from replicafit.data.given import Error, gather, without_missing
 from replicafit.data.summary import summarise
 from replicafit.data.uncertain import uncertain_numbers
 from replicafit.data.write_csv import write_csv
-from replicafit.measurement import Bins, Kernel, Measurement
+from replicafit.measurement import Bins, Measurement
+from replicafit.measurement.kernels import AnyKernel
 from replicafit.measurement.measurement import Inputs
 from replicafit.support.arguments import ReplicaChoice, replica_numbers, whole_number
 from replicafit.support.arrays import numbers
@@ -76,7 +77,7 @@ class Dataset(Displayed):
         *,
         experiment: ArrayLike = "data",
         name: str | None = None,
-        measures: str | Kernel | None = None,
+        measures: str | AnyKernel | None = None,
         constants: Mapping[str, ArrayLike] | None = None,
         error_power: ArrayLike | None = None,
         coefficients: Mapping[str, ArrayLike] | None = None,
@@ -289,8 +290,8 @@ class Dataset(Displayed):
     def fingerprint(self) -> str:
         """A hash of everything in the data set."""
         c, m = self.contents, self.measurement
-        kernels = (names for _, kernel in m.kernels for names in (kernel.nodes, kernel.weights))
-        named: tuple[Mapping[str, Any], ...] = (
+        kernels = (names for _, kernel in m.kernels for names in (kernel.nodes, kernel.functions))
+        named: tuple[Iterable[str], ...] = (
             m.inputs,
             m.bins,
             m.coefficients,

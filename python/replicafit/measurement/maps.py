@@ -12,6 +12,7 @@ import numpy as np
 from replicafit._core import Expression
 from replicafit.measurement import formulas, quadrature
 from replicafit.measurement.formulas import Formula, Operation
+from replicafit.measurement.kernels import AnyKernel, Kernel, KernelFormula
 from replicafit.measurement.measurement import Measurement
 from replicafit.measurement.quadrature import Rule
 from replicafit.support.errors import ArgumentError, DataError
@@ -73,6 +74,19 @@ def _sums(operand: Expression, starts: Integers, weights: Floats) -> Expression:
     return operand.linear(starts, np.arange(len(weights)), weights)
 
 
+def _weighted(operand: Expression, weights: Floats) -> Expression:
+    rows, columns = np.nonzero(weights)
+    starts = np.searchsorted(rows, np.arange(len(weights) + 1))
+    return operand.linear(starts, columns.copy(), weights[rows, columns])
+
+
+def _total(terms: list[Expression]) -> Expression:
+    while len(terms) > 1:  # In pairs, so that the tree stays shallow.
+        pairs = (terms[i : i + 2] for i in range(0, len(terms), 2))
+        terms = [reduce(lambda a, b: a.binary("+", b), pair) for pair in pairs]
+    return terms[0]
+
+
 def _placed(operand: Expression, points: Integers, count: int) -> Expression:
     """The operand at these of `count` points, and zero at the others."""
     order = np.argsort(points)
@@ -96,6 +110,7 @@ class Compiler:
         self.size = len(parameters)
         self._nodes: dict[str, list[Nodes]] = {}
         self._known: dict[tuple[str, int], Expression] = {}
+        self._shared: dict[tuple[tuple[str, bytes], ...], Points] = {}
         self._visited: list[Points] = []
         self._divisors: list[tuple[str, Expression]] = []
         self._differences = False
@@ -138,11 +153,15 @@ class Compiler:
         return _sums(self.formula(operand, moved), starts, (STENCIL / steps).ravel())
 
     def formula(
-        self, formula: Formula, points: Points, mean: Callable[[Formula], Expression] | None = None
+        self,
+        formula: Formula,
+        points: Points,
+        mean: Callable[[Formula], Expression] | None = None,
+        terms: Mapping[str, Expression] | None = None,
     ) -> Expression:
-        """`points` holds the inputs and the constants."""
+        """`points` holds the inputs and the constants, and `terms` what other names stand for."""
         if isinstance(formula, str):
-            return self._name(formula, points)
+            return terms[formula] if terms and formula in terms else self._name(formula, points)
         if not isinstance(formula, Operation):
             return Expression.constant(np.full(_length(points), formula))
         operator, operands = formula
@@ -152,8 +171,8 @@ class Compiler:
             return mean(operands[0])
         if operator == "diff":
             return self._derivative(operands[0], str(operands[1]), points)
-        first, *others = (self.formula(operand, points, mean) for operand in operands)
-        if operator == "/" and set(formulas.names(operands[1])) & set(self.functions):
+        first, *others = (self.formula(operand, points, mean, terms) for operand in operands)
+        if operator == "/" and set(formulas.names(operands[1])) & {*self.functions, *(terms or ())}:
             self._divisors.append((formulas.written(operands[1]), others[0]))
         return first.binary(operator, others[0]) if others else first.call(operator)
 
@@ -179,6 +198,28 @@ class Compiler:
             raise ArgumentError(f"beside a mean(...), {loose.pop()} must stand inside one too")
         return self.formula(formula, centres, mean)
 
+    def _kernel(self, kernel: AnyKernel) -> Expression:
+        if isinstance(kernel, KernelFormula):
+            terms = {name: self._kernel(term) for name, term in kernel.terms.items()}
+            return self.formula(formulas.parse(kernel.text), {"": np.empty(len(kernel))}, None, terms)
+        # Kernels on the same nodes share their variables.
+        key = tuple((name, values.tobytes()) for name, values in kernel.nodes.items())
+        if key not in self._shared:
+            self._shared[key] = kernel.nodes
+            self._visited.append(kernel.nodes)
+        nodes, count = self._shared[key], _length(kernel.nodes)
+        values = [
+            self.formula(name if name in self.functions else formulas.parse(name), nodes)
+            for name in kernel.functions
+        ]
+        if isinstance(kernel, Kernel):
+            return _total([*map(_weighted, values, kernel.weights.values())])
+        places = np.arange(count * len(values)).reshape(-1, count)
+        joined = _total([_placed(v, at, places.size) for v, at in zip(values, places, strict=True)])
+        starts, ones = np.arange(kernel.pairs.shape[1] + 1), np.ones(kernel.pairs.shape[1])
+        first, second = (joined.linear(starts, at.copy(), ones) for at in kernel.pairs)
+        return _weighted(first.binary("*", second), kernel.weights)
+
     def _parts(
         self, measurement: Measurement, levels: Integers
     ) -> list[tuple[Integers, Expression]]:
@@ -194,23 +235,13 @@ class Compiler:
             centres |= {key: values[at] for key, values in measurement.constants.items()}
             rule = self._rule(measurement, at, levels, centres)
             parts.append((at, self._averaged(formulas.parse(text), centres, rule)))
-        for at, kernel in measurement.kernels:
-            self._visited.append(kernel.nodes)
-            for name, weights in kernel.weights.items():
-                rows, columns = np.nonzero(weights)
-                starts = np.searchsorted(rows, np.arange(len(at) + 1))
-                values = self.function(name, kernel.nodes)
-                parts.append((at, values.linear(starts, columns.copy(), weights[rows, columns])))
-        return parts
+        return parts + [(at, self._kernel(kernel)) for at, kernel in measurement.kernels]
 
     def map(self, measurement: Measurement, levels: Integers) -> Map:
         """`levels` sets how finely each bin is integrated."""
         count, inputs = len(measurement), measurement.variables
         terms = [_placed(term, at, count) for at, term in self._parts(measurement, levels)]
-        terms = terms or [Expression.constant(np.zeros(count))]
-        while len(terms) > 1:  # In pairs, so that the tree stays shallow.
-            pairs = (terms[i : i + 2] for i in range(0, len(terms), 2))
-            terms = [reduce(lambda a, b: a.binary("+", b), pair) for pair in pairs]
+        total = _total(terms or [Expression.constant(np.zeros(count))])
         nodes = {
             name: Nodes(
                 {key: np.concatenate([part.points[key] for part in parts]) for key in inputs},
@@ -220,7 +251,7 @@ class Compiler:
         }
         visited = [{name: points[name] for name in inputs} for points in self._visited]
         return Map(
-            terms[0], self.parameters, nodes, self.size, visited, self._divisors, self._differences
+            total, self.parameters, nodes, self.size, visited, self._divisors, self._differences
         )
 
 

@@ -12,20 +12,20 @@ from numpy.typing import ArrayLike
 
 from replicafit.measurement import formulas
 from replicafit.measurement.bins import Bins
-from replicafit.measurement.kernels import Kernel
+from replicafit.measurement.kernels import AnyKernel
 from replicafit.support.arrays import numbers
 from replicafit.support.errors import DataError
 from replicafit.support.typing import Array, Flags, Floats, Integers
 
 FORMULA_LIMIT = 1000
 Inputs: TypeAlias = Mapping[str, ArrayLike | Bins]
-Measures: TypeAlias = str | Kernel | Mapping[str, ArrayLike]
+Measures: TypeAlias = str | AnyKernel | Mapping[str, ArrayLike]
 """A formula, a kernel, or the coefficient of each function in a sum."""
 
 
 class KernelBlock(NamedTuple):
     points: Integers
-    kernel: Kernel
+    kernel: AnyKernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class Measurement:
             return cls(centres, bins, columns(measures, "the coefficient of "), constants=own)
         if isinstance(measures, str):
             return cls(centres, bins, formulas={measures: points}, constants=own)
-        if not isinstance(measures, Kernel):
+        if not isinstance(measures, AnyKernel):
             raise DataError(f"measures is a formula or an rf.Kernel, not {type(measures).__name__}")
         if len(measures) != len(points):
             raise DataError(f"the kernel has {len(measures)} rows, for {len(points)} values")
@@ -111,7 +111,7 @@ class Measurement:
     def unknowns(self) -> tuple[str, ...]:
         """The names of the functions, and of any physical parameters."""
         named = (name for text in self.formulas for name in self.formula_unknowns(text))
-        summed = (name for block in self.kernels for name in block.kernel.weights)
+        summed = (name for block in self.kernels for name in block.kernel.functions)
         return tuple(dict.fromkeys((*self.coefficients, *named, *summed)))
 
     def coverage(self) -> dict[str, Floats]:
@@ -131,7 +131,7 @@ class Measurement:
         yield from (*self.formulas.values(), *self.constants.values())
         yield from (array for edges in self.bins.values() for array in edges.arrays)
         for points, kernel in self.kernels:
-            yield from (points, *kernel.nodes.values(), *kernel.weights.values())
+            yield from (points, *kernel.arrays())
 
     def place(self, point: int) -> str:
         def value(name: str) -> str:

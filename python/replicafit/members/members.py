@@ -202,6 +202,13 @@ class Members:
 
     def _measuring(self, measurement: Measurement, threads: int | None) -> Measuring:
         names = [name for name in measurement.unknowns if name not in self.basis.parameters]
+        # A kernel's weights may belong to a formula of these functions.
+        names = [name for name in names if name.isidentifier() or self.basis.resolve(name)] + [
+            inner
+            for name in names
+            if not (name.isidentifier() or self.basis.resolve(name))
+            for inner in measurement.formula_unknowns(name)
+        ]
         if "f" in (*names, *self.functions) and len(names) == len(self.functions) == 1:
             functions = {names[0]: self.functions[0]}
         else:

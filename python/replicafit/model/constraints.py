@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit.measurement import Bins, Kernel, Measurement
+from replicafit.measurement import Bins, Measurement
+from replicafit.measurement.kernels import AnyKernel
 from replicafit.measurement.measurement import Inputs
 from replicafit.support.arrays import numbers
 from replicafit.support.errors import ArgumentError
@@ -24,41 +25,44 @@ class Constraint:
 
     `inputs`, `measures` and `constants` are as for a `Dataset`, and broadcast. Give `equals`, or
     one or both of `at_least` and `at_most`. It holds at the given points, and not between them.
+    `name` stands for what it measures in messages.
     """
 
     measurement: Measurement
     lower: Floats
     upper: Floats
+    name: str | None
 
     def __init__(
         self,
         inputs: Inputs,
         *,
-        measures: str | Kernel | None = None,
+        measures: str | AnyKernel | None = None,
         equals: ArrayLike | None = None,
         at_least: ArrayLike | None = None,
         at_most: ArrayLike | None = None,
         constants: Mapping[str, ArrayLike] | None = None,
+        name: str | None = None,
     ) -> None:
         if (equals is None) == (at_least is None and at_most is None):
             raise ArgumentError("a constraint has equals=, or else at_least= or at_most=")
-        if not isinstance(inputs, Mapping) or not (inputs or isinstance(measures, Kernel)):
+        if not isinstance(inputs, Mapping) or not (inputs or isinstance(measures, AnyKernel)):
             raise ArgumentError("a constraint's inputs are a dictionary, as in {'x': 0}")
         lower, upper = (
             numbers(next(end for end in (equals, given, far) if end is not None), "the bound")
             for given, far in ((at_least, -np.inf), (at_most, np.inf))
         )
         shapes = [np.shape(v.low if isinstance(v, Bins) else v) for v in inputs.values()]
-        shapes += [(len(measures),)] if isinstance(measures, Kernel) else []
+        shapes += [(len(measures),)] if isinstance(measures, AnyKernel) else []
         try:
             shape = np.broadcast_shapes(lower.shape, upper.shape, *shapes)
         except ValueError:
             raise ArgumentError("a constraint's inputs and bounds do not broadcast") from None
         what = {UNNAMED: 1.0} if measures is None else measures
         bounds = (np.broadcast_to(end, shape).ravel() for end in (lower, upper))
-        self._set(Measurement.of(inputs, what, shape, constants), *bounds)
+        self._set(Measurement.of(inputs, what, shape, constants), next(bounds), next(bounds), name)
 
-    def _set(self, measurement: Measurement, lower: Floats, upper: Floats) -> None:
+    def _set(self, measurement: Measurement, lower: Floats, upper: Floats, name: str | None) -> None:
         if not 1 <= len(lower) <= CONSTRAINT_LIMIT:
             raise ArgumentError(
                 f"a constraint has 1 to {CONSTRAINT_LIMIT} points, not {len(lower)}"
@@ -68,12 +72,12 @@ class Constraint:
             raise ArgumentError("a constraint's inputs must be finite")
         if not ((lower <= upper) & (lower < np.inf) & (upper > -np.inf)).all():
             raise ArgumentError("a constraint's bounds are NaN, infinite, or contradict each other")
-        self.__dict__.update(measurement=measurement, lower=lower, upper=upper)
+        self.__dict__.update(measurement=measurement, lower=lower, upper=upper, name=name)
 
     @classmethod
-    def of(cls, measurement: Measurement, lower: Floats, upper: Floats) -> Constraint:
+    def of(cls, measurement: Measurement, lower: Floats, upper: Floats, name: str | None = None) -> Constraint:
         constraint = cls.__new__(cls)
-        constraint._set(measurement, lower, upper)
+        constraint._set(measurement, lower, upper, name)
         return constraint
 
     def naming(self, functions: tuple[str, ...]) -> Constraint:
@@ -83,11 +87,11 @@ class Constraint:
                 f"say with measures= which of {', '.join(functions)} {self} is about"
             )
         renamed = self.measurement.renamed({}, {UNNAMED: functions[0]})
-        return Constraint.of(renamed, self.lower, self.upper)
+        return Constraint.of(renamed, self.lower, self.upper, self.name)
 
     def describe(self, point: int) -> str:
         measurement, lower, upper = self.measurement, self.lower[point], self.upper[point]
-        what = next(iter(measurement.formulas), ", ".join(measurement.unknowns))
+        what = self.name or next(iter(measurement.formulas), ", ".join(measurement.unknowns))
         signs = {">=": lower, "<=": upper} if lower < upper else {"=": lower}
         bounds = " and ".join(f"{sign} {end:g}" for sign, end in signs.items() if np.isfinite(end))
         return f"{what} {bounds} at {measurement.place(point)}"

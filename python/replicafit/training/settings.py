@@ -19,7 +19,7 @@ Constraints = Iterable[Constraint] | Constraint
 def _check_functions(measurement: Measurement, functions: list[str], declared: set[str]) -> None:
     """One formula cannot give two new functions, so the second is a slip of the pen."""
     known = declared | set(measurement.coefficients)
-    known |= {name for _, kernel in measurement.kernels for name in kernel.weights}
+    known |= {name for _, kernel in measurement.kernels for name in kernel.functions}
     given_by: dict[str, str] = {}
 
     def match(name: str, tried: set[str]) -> bool:
