@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, TypeAlias
 from pydantic import BeforeValidator, Field, model_validator
 
 from replicafit.measurement import formulas
-from replicafit.model.forms import Activation, Feature, Layers, Link, Range
+from replicafit.model.forms import Activation, Feature, Layers, Link, Positive, Range, Shape
 from replicafit.support.errors import ArgumentError
 from replicafit.support.settings import Settings
 
@@ -27,6 +27,9 @@ class Model(Settings):
         link: The output's activation, if it is not to follow from `positive` and the data.
         domain: Where the function is defined, with the ends: `{"x": (0, 1), "Q2": (0, None)}`.
         unseen: A factor on how far the function may stray where the data cannot see it.
+        field: A Gaussian field of this shape, and no network. The data choose its size and lengths.
+        typical: The centre and the spread of the output, without the prefactor and before the
+            link. It is for functions whose size the data show only in a mixture with others.
     """
 
     layers: Layers | None = None
@@ -37,10 +40,14 @@ class Model(Settings):
     link: Link | None = None
     domain: dict[str, tuple[Edge, Edge]] | None = None
     unseen: Annotated[float, Field(ge=1e-3, le=1e3)] | None = None
+    field: Shape | None = None
+    typical: tuple[float, Positive] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         formulas.parse(self.prefactor or "1")
+        if self.field and (self.layers is not None or self.activation):
+            raise ValueError("a field has no layers and no activation")
         for allowed in self.ranges():
             if allowed.low is not None and allowed.high is not None and allowed.low >= allowed.high:
                 raise ValueError(f"the domain of {allowed.input} is reversed or empty")

@@ -25,6 +25,18 @@ Layers: TypeAlias = Annotated[
 Positive: TypeAlias = Annotated[float, Field(gt=0)]
 
 
+def linked(link: Link, outputs: Floats) -> tuple[Floats, Floats]:
+    """The values and their slopes."""
+    if link == "linear":
+        return outputs, np.ones_like(outputs)
+    tame = outputs.clip(-700, 300)
+    if link == "sinh":
+        return np.sinh(tame.clip(-300)), np.cosh(tame.clip(-300))
+    if link == "exp":
+        return np.exp(tame), np.exp(tame)
+    return np.logaddexp(0, outputs), 1 / (1 + np.exp(-tame))
+
+
 class Feature(Spec):
     """An input of the first layer: `(input - centre) / scale`, or the same of its logarithm."""
 

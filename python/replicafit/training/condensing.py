@@ -18,10 +18,15 @@ from replicafit.measurement import Bins, Kernel, Measurement
 from replicafit.measurement.maps import Map
 from replicafit.measurement.measurement import KernelBlock
 from replicafit.support.typing import Floats, Integers
+from replicafit.training import fields
 
 CELLS, DENSE_CELLS = 2500, 800
 # Of the largest singular value, with the nodes' columns scaled alike.
 NEGLIGIBLE = 1e-11
+# The same in sigmas, for nodes of a known size.
+LEAST_SEEN = 0.03
+# A tangent may miss by this share of the members' variance, which is 1% of their sigma.
+CURVATURE = 0.02
 
 
 class Condensed(NamedTuple):
@@ -98,24 +103,40 @@ class Directions:
     """With `W A = U S V^T` for the whitened map, the pseudo-observations `U^T W data`.
 
     They measure `S V^T f` with errors of 1, and the rest of the data knows nothing of f.
+    A map that is not linear is replaced by its tangent, `constants + A f`.
     """
 
     condensed: Condensed
     leftover: float
     """The chi2 that no function can change."""
+    found: Map
+    constants: Floats
+    slopes: Floats
+    """(variables, data)"""
+
+    def holds(self, variables: Floats) -> bool:
+        """Whether the tangent is as good as the map for these members, (members, variables)."""
+        misses = self.found.expression.apply(variables, None) - variables @ self.slopes
+        moves = self.condensed.of((variables - variables.mean(0)) @ self.slopes)
+        wrong = np.sum(self.condensed.of(misses - self.constants) ** 2)
+        return self.found.expression.affine or bool(wrong <= CURVATURE * np.sum(moves**2))
 
 
-def directions(data: Dataset, found: Map, covariance: _core.Covariance) -> Directions | None:
-    constants, slopes = found.linearise(np.zeros(found.size))
-    if constants.any() or slopes[:, : len(found.parameters)].nnz:
-        return None
-    matrix = np.ascontiguousarray(slopes.toarray().T)
-    whitened = covariance.whiten(matrix)
-    sizes = np.linalg.norm(whitened, axis=1, keepdims=True) + np.finfo(float).tiny
-    left, singular, right = np.linalg.svd(whitened / sizes, full_matrices=False)
-    kept = singular > NEGLIGIBLE * singular[0]
-    left, singular, right = left[:, kept], singular[kept], right[kept]
-    rows, everywhere = (left * sizes * singular).T, np.arange(len(singular))
+def directions(
+    data: Dataset, found: Map, covariance: _core.Covariance, about: Floats, sizes: Floats | None
+) -> Directions:
+    """`sizes` says how large each variable can be. With them, what no function of that size could
+    show in the data is dropped."""
+    values, sparse = found.linearise(about)
+    slopes = np.ascontiguousarray(sparse.toarray().T)
+    constants, whitened = values - about @ slopes, covariance.whiten(slopes)
+    if sizes is None:
+        scales = np.linalg.norm(whitened, axis=1, keepdims=True) + np.finfo(float).tiny
+        _, singular, right = np.linalg.svd(whitened / scales, full_matrices=False)
+        right = right[singular > NEGLIGIBLE * singular[0]]
+    else:
+        right = fields.visible((whitened * sizes[:, None]).T, LEAST_SEEN)
+    rows, everywhere = right @ whitened.T, np.arange(len(right))
 
     def of(values: Floats) -> Floats:
         return covariance.whiten(np.atleast_2d(values)).reshape(values.shape) @ right.T
@@ -124,10 +145,12 @@ def directions(data: Dataset, found: Map, covariance: _core.Covariance) -> Direc
         Kernel(nodes.points, {name: rows[:, nodes.variables]})
         for name, nodes in found.nodes.items()
     ]
-    plain = Dataset({"direction": everywhere}, of(data.values), 1.0, experiment="directions")
+    observed = of(data.values - constants)
+    plain = Dataset({"direction": everywhere}, observed, 1.0, experiment="directions")
     measurement = Measurement(
         dict(plain.inputs), kernels=tuple(KernelBlock(everywhere, k) for k in kernels)
     )
     pseudo = Dataset.from_contents(replace(plain.contents, measurement=measurement))
-    leftover = np.sum(covariance.whiten(data.values[None]) ** 2) - np.sum(pseudo.values**2)
-    return Directions(Condensed(pseudo, 0 * everywhere, of), max(float(leftover), 0.0))
+    misses = covariance.whiten((data.values - values)[None])[0]
+    leftover = max(float(misses @ misses - np.sum((right @ misses) ** 2)), 0.0)
+    return Directions(Condensed(pseudo, 0 * everywhere, of), leftover, found, constants, slopes)

@@ -10,21 +10,9 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 
 from replicafit import _core
-from replicafit.model.forms import Form, Link
+from replicafit.model.forms import Form, linked
 from replicafit.support.typing import Floats, Integers
 from replicafit.training.problem import Problem
-
-
-def linked(link: Link, outputs: Floats) -> tuple[Floats, Floats]:
-    """The values and their slopes."""
-    if link == "linear":
-        return outputs, np.ones_like(outputs)
-    tame = outputs.clip(-700, 300)
-    if link == "sinh":
-        return np.sinh(tame.clip(-300)), np.cosh(tame.clip(-300))
-    if link == "exp":
-        return np.exp(tame), np.exp(tame)
-    return np.logaddexp(0, outputs), 1 / (1 + np.exp(-tame))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from replicafit.data import Dataset
 from replicafit.data.error_model import ErrorModel, SizeConstraint
 from replicafit.measurement import Measurement, formulas, maps
 from replicafit.measurement.maps import Map, Nodes, Points
-from replicafit.model.forms import Function
+from replicafit.model.forms import Function, linked
 from replicafit.model.plan import FitSettings
 from replicafit.support.typing import Flags, Floats, Integers
 from replicafit.training import condensing
@@ -39,6 +39,10 @@ class Problem:
     size: SizeConstraint | None = None
     parent: Problem | None = None
     """The problem that this one condenses."""
+    about: Floats | None = None
+    """The variables of the data's map in a fit, about which the map is linearised to condense it."""
+    exact: bool = False
+    """Whether the replicas stray too far from there to be trained on the condensed data."""
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -165,15 +169,51 @@ class Problem:
             self, data=found.data, errors=errors, levels=found.levels, size=size, parent=self
         )
 
-    @cached_property
-    def directions(self) -> condensing.Directions | None:
-        """For a linear map with fewer nodes than data, what the data say in the nodes' space."""
+    def typical(self, function: str) -> Floats | None:
+        """A function's value without its prefactor, and its spread, if its model gives them."""
+        model = self.settings.model[function]
+        if model.typical is None:
+            return None
+        link = model.link or ("softplus" if model.positive else "linear")
+        return np.ravel(linked(link, np.array(model.typical[:1]))) * [1, model.typical[1]]
+
+    def _expected(self) -> Floats | None:
+        """The variables of the data's map and their spreads, if the models give them."""
         found = self.maps[0]
-        fewer = self.data.measurement.kernels and found.size < len(self.data) and not self.parent
-        if not (fewer and found.expression.affine):
+        expected = np.zeros((2, found.size))
+        for function in self.functions:
+            if (typical := self.typical(function.name)) is None:
+                return None
+            points, variables = self.nodes(found, function.name)
+            factors = function.factors(points, self.parameters).apply(self.start[None], None)
+            expected[:, variables] = typical[:, None] * factors
+        return expected
+
+    @property
+    def condensable(self) -> bool:
+        """Whether kernels make the data outnumber the values that they rest on."""
+        measurement, found = self.data.measurement, self.maps[0]
+        fewer = measurement.kernels and found.size < len(self.data) and not self.parent
+        smooth = found.expression.affine or not (measurement.bins or measurement.formulas)
+        return bool(fewer and smooth and not {*self.parameters} & {*measurement.unknowns})
+
+    @cached_property
+    def _directions(self) -> condensing.Directions | None:
+        if not self.condensable:
+            return None
+        found, about, sizes = self.maps[0], self.about, None
+        if (expected := self._expected()) is not None:
+            about, sizes = expected[0] if about is None else about, np.hypot(*expected)
+        if about is None and not found.expression.affine:
             return None
         plain = self.errors.covariance() if self.size else self.covariance
-        return condensing.directions(self.data, found, plain)
+        about = np.zeros(found.size) if about is None else about
+        return condensing.directions(self.data, found, plain, about, sizes)
+
+    @property
+    def directions(self) -> condensing.Directions | None:
+        """What the data say in the nodes' space, if the replicas are trained there."""
+        return None if self.exact else self._directions
 
     @cached_property
     def trained(self) -> Problem:
@@ -185,5 +225,7 @@ class Problem:
         """Nearly the same problem, of a size on which many models can be tried."""
         if self.trained is not self:
             return self.trained
+        if self._directions:
+            return self._condensed(self._directions.condensed)
         averaged = condensing.averages(self.data, self.errors, self.own, self.levels)
         return self._condensed(averaged) if averaged else self

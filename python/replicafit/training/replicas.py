@@ -37,6 +37,8 @@ class Trainer:
             arrays["bound_levels"],
             arrays["softness"],
             steps,
+            about=arrays.get("about"),
+            exact=not plan.condensed,
         ).with_errors(plan.errors, arrays.get("size"))
         self._bases: dict[int, tuple[Member, Linearised, unseen.Unseen]] = {}
         self._ready: dict[int, tuple[Trainee, Floats | None]] = {}

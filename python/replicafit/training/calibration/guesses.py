@@ -86,6 +86,10 @@ def guesses(problem: Problem) -> list[Guess]:
     own += sum(matrix @ z for matrix, z in zip(slopes, first.outputs, strict=True))
     found: list[Guess | None] = []
     for index, (name, matrix) in enumerate(zip(problem.settings.model, slopes, strict=True)):
+        if (typical := problem.typical(name)) is not None:
+            everywhere, none = np.outer(typical, np.ones(sizes[index])), np.empty(0)
+            found.append(Guess(none, none, none.astype(np.int64), np.hypot(*typical), everywhere))
+            continue
         if not (spans[index] != 0).any():
             raise DataError(f"no point measures {name}: its coefficients or its prefactor are zero")
         moved = response(problem, index, matrix, np.ones(sizes[index]))

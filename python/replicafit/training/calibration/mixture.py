@@ -237,6 +237,7 @@ def finished(plan: Plan, problem: Problem, findings: list[str]) -> Plan:
         "softness": problem.softness,
     }
     arrays |= {"size": problem.size.along} if problem.size else {}
+    arrays |= {} if problem.about is None else {"about": problem.about}
     posterior = plan.posterior.model_copy(
         update={"findings": tuple(findings), "condensed": problem.directions is not None}
     )

@@ -137,9 +137,9 @@ class Options:
         return [self._outputs(*pair) for pair in zip(self.models, self.guesses, strict=True)]
 
     def _outputs(self, model: Model, guess: Guess) -> dict[Output, float]:
-        if model.link:
-            return {Output(model.link): 0.0}
-        plain = Output("softplus" if model.positive else "linear")
+        plain = Output(model.link or ("softplus" if model.positive else "linear"))
+        if model.link or model.typical:
+            return {plain: 0.0}
         measurements = filter(None, (self.problem.data.measurement, self.problem.bounds))
         if not model.prefactor and any(b.open.any() for m in measurements for b in m.bins.values()):
             return {Output("exp"): 0.0}  # No other has a finite integral.
@@ -210,6 +210,8 @@ class Options:
     def _outline(self, index: int, choice: Choice) -> Outline:
         guess, (link, enveloped) = self.guesses[index], choice.outputs[index]
         form = Form(features=self._features(self.models[index], choice.logs), link=link)
+        if typical := self.models[index].typical:
+            return Outline(form, *typical, level=typical[1])
         values, errors = guess.values, guess.errors
         if not len(values):
             scale = rounded(guess.size, guess.size)

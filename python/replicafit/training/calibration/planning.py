@@ -15,7 +15,7 @@ from replicafit.measurement import Measurement, maps
 from replicafit.members.measuring import Measuring
 from replicafit.members.networks import Networks
 from replicafit.model.choices import Parameter
-from replicafit.model.forms import Function, NetworksSpec
+from replicafit.model.forms import Function, NetworksSpec, linked
 from replicafit.model.plan import FitSettings, Plan
 from replicafit.support.errors import DataError
 from replicafit.support.linalg import one_blas_thread
@@ -25,7 +25,7 @@ from replicafit.training.calibration.guesses import bare, guesses, response
 from replicafit.training.calibration.outlines import Options, check_defined
 from replicafit.training.calibration.search import Search
 from replicafit.training.calibration.trials import Tried
-from replicafit.training.linear import Linearised, linked
+from replicafit.training.linear import Linearised
 from replicafit.training.problem import FIRM_SIZE, Problem
 from replicafit.training.records import basis_of
 from replicafit.training.replicas import Trainer
@@ -174,6 +174,8 @@ def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
     t0, slopes = found.linearise(variables)
     if not np.isfinite(t0).all():
         raise DataError(f"{contents.place(int(np.argmin(np.isfinite(t0))))}: the fit is not finite")
+    if refined.condensable and not refined.data.bins:
+        refined = replace(refined, about=variables.copy())
     variables[: len(problem.parameters)] = 0
     along = slopes @ variables
     # What is left of a ratio's is rounding.
@@ -233,10 +235,15 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: T
         problem = _after(problem, found[0], [guess.size for guess in search.options.guesses])
         inseparable, notes = findings.degeneracies(problem, found[0])
         plan = mixture.plan(problem, found, inseparable)
-        if data.bins or data.measurement.formulas or settings.constraints:
+        curved = data.measurement.formulas or not problem.maps[0].expression.affine
+        if data.bins or curved or settings.constraints:
             scouts = _scouts(plan, problem, threads)
             problem = _refined(problem, scouts)
             notes += findings.divisors(problem, _measuring(scouts))
+            if problem.directions and not problem.directions.holds(
+                _measuring(scouts).variables(problem.maps[0])
+            ):
+                problem = replace(problem, exact=True)
         if settings.constraints:
             # A flat parameter may have needed the constraints, and so stays where they put it.
             placed = zip(

@@ -53,7 +53,7 @@ class Search:
     """Called after each fit."""
 
     def _kinds(self, kind: Kind) -> tuple[Kind, ...]:
-        return tuple("flat" if model.layers == () else kind for model in self.options.models)
+        return tuple(m.field or ("flat" if m.layers == () else kind) for m in self.options.models)
 
     def _cells(self, linear: Linearised, outlines: tuple[Outline, ...], determined: float) -> Cells:
         """More, where the data determine so much that the cells would blur it."""
@@ -226,6 +226,7 @@ class Search:
                     hint
                     for hint in (hints(linear) if linear.finite else ())
                     if self.options.models[hint.function].layers is None
+                    and not self.options.models[hint.function].field
                     and (
                         not current.forms[hint.function].layers
                         or current.forms[hint.function].activation == hint.activation
@@ -268,7 +269,12 @@ class Search:
         ]
         for activation, deep in families:
             forms = []
-            for model, outline in zip(self.options.models, base.outlines, strict=True):
+            for model, outline, fitted in zip(
+                self.options.models, base.outlines, base.forms, strict=True
+            ):
+                if model.field:
+                    forms.append(fitted)
+                    continue
                 inputs = min(len(outline.form.features), 4)
                 wanted = min(2.5 * base.determined / len(base.outlines), SEARCHED_WEIGHTS)
                 first = max(6 + 2 * inputs, round(wanted / (inputs + 8)))
@@ -324,7 +330,9 @@ class Search:
         linear = base.member.about(self.problem)
         found: list[Tried] = []
         plain = tuple(
-            base.priors[index] if model.layers == () else self._network_prior(base, linear, index)
+            base.priors[index]
+            if model.layers == () or model.field
+            else self._network_prior(base, linear, index)
             for index, model in enumerate(self.options.models)
         )
         for forms in self._families(base):
@@ -342,7 +350,7 @@ class Search:
         ]
         found = sorted_by_score([trial for outline in kept[:4] for trial in self.kinds(outline)])
         bases, models = [trial for trial in found if trial.base is None], self.options.models
-        if all(model.layers == () for model in models):
+        if all(model.layers == () or model.field for model in models):
             return found
         if any(model.layers or (model.activation and model.layers is None) for model in models):
             near = [base for base in bases[:2] if base.score < bases[0].score + NEAR]
