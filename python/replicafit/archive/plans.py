@@ -61,7 +61,9 @@ def encode(plan: Plan, with_networks: bool = True) -> tuple[PlanSpec, dict[str, 
 
 def _constraint(spec: ConstraintSpec, arrays: Mapping[str, Array], prefix: str) -> Constraint:
     lower, upper = expect(arrays, f"{prefix}_bounds", "<f8", 2, None, finite=False)
-    return Constraint.of(decode_measurement(spec, arrays, prefix, len(lower)), lower, upper, spec.name)
+    return Constraint.of(
+        decode_measurement(spec, arrays, prefix, len(lower)), lower, upper, spec.name
+    )
 
 
 def _check_posterior(plan: Plan, posterior: Posterior) -> None:

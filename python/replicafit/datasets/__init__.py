@@ -1,5 +1,6 @@
 """Built-in data, from nnpdf-data."""
 
+from replicafit.datasets.partons import proton_dis
 from replicafit.datasets.structure_functions import proton_cross_sections, proton_f2
 
-__all__ = ["proton_cross_sections", "proton_f2"]
+__all__ = ["proton_cross_sections", "proton_dis", "proton_f2"]

@@ -154,7 +154,11 @@ class QuadraticKernel:
 
     @classmethod
     def of(
-        cls, nodes: Mapping[str, Floats], functions: tuple[str, ...], pairs: Integers, weights: Floats
+        cls,
+        nodes: Mapping[str, Floats],
+        functions: tuple[str, ...],
+        pairs: Integers,
+        weights: Floats,
     ) -> Self:
         kernel, count = cls.__new__(cls), max(map(np.size, nodes.values()), default=0)
         kernel._set(_nodes(nodes, (len(weights), count)), functions, pairs, weights)

@@ -201,7 +201,9 @@ class Compiler:
     def _kernel(self, kernel: AnyKernel) -> Expression:
         if isinstance(kernel, KernelFormula):
             terms = {name: self._kernel(term) for name, term in kernel.terms.items()}
-            return self.formula(formulas.parse(kernel.text), {"": np.empty(len(kernel))}, None, terms)
+            return self.formula(
+                formulas.parse(kernel.text), {"": np.empty(len(kernel))}, None, terms
+            )
         # Kernels on the same nodes share their variables.
         key = tuple((name, values.tobytes()) for name, values in kernel.nodes.items())
         if key not in self._shared:

@@ -62,7 +62,9 @@ class Constraint:
         bounds = (np.broadcast_to(end, shape).ravel() for end in (lower, upper))
         self._set(Measurement.of(inputs, what, shape, constants), next(bounds), next(bounds), name)
 
-    def _set(self, measurement: Measurement, lower: Floats, upper: Floats, name: str | None) -> None:
+    def _set(
+        self, measurement: Measurement, lower: Floats, upper: Floats, name: str | None
+    ) -> None:
         if not 1 <= len(lower) <= CONSTRAINT_LIMIT:
             raise ArgumentError(
                 f"a constraint has 1 to {CONSTRAINT_LIMIT} points, not {len(lower)}"
@@ -75,7 +77,9 @@ class Constraint:
         self.__dict__.update(measurement=measurement, lower=lower, upper=upper, name=name)
 
     @classmethod
-    def of(cls, measurement: Measurement, lower: Floats, upper: Floats, name: str | None = None) -> Constraint:
+    def of(
+        cls, measurement: Measurement, lower: Floats, upper: Floats, name: str | None = None
+    ) -> Constraint:
         constraint = cls.__new__(cls)
         constraint._set(measurement, lower, upper, name)
         return constraint

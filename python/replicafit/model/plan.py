@@ -28,6 +28,8 @@ class FitSettings(Spec):
     constraints: SkipJsonSchema[tuple[InstanceOf[Constraint], ...]] = Field(
         default=(), exclude=True
     )
+    evolved: bool = False
+    """Whether the functions are the partons at Q0, which the ensemble presents at any scale."""
     seed: int = Field(ge=0, lt=2**63)
     training_seed: int = Field(ge=0, lt=2**63)
     fluctuate: bool
@@ -109,7 +111,8 @@ class Plan:
     scaling: Scaling | None = None
     posterior: Posterior | None = None
     arrays: Mapping[str, Array] = field(default_factory=dict)
-    """`markers_F`, and with a posterior: `levels`, `softness`, `bound_levels` and `centre_M`."""
+    """`markers_F`, and with a posterior: `levels`, `softness`, `bound_levels`, `centre_M`, and
+    for kernels `about`."""
     frozen: bool = False
     """Whether it was made by a method that this release no longer has."""
 

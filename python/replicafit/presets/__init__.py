@@ -1,5 +1,14 @@
 """What physics says about the functions that we know by name, as plain models."""
 
-from replicafit.presets.structure_functions import is_structure_function, models
+from replicafit.data import Dataset
+from replicafit.presets import partons, structure_functions
+from replicafit.presets.preset import Preset
+from replicafit.presets.structure_functions import is_structure_function
 
-__all__ = ["is_structure_function", "models"]
+__all__ = ["Preset", "find", "is_structure_function"]
+
+
+def find(data: Dataset, genetic: bool) -> Preset:
+    if partons.measures_partons(data):
+        return partons.preset()
+    return Preset(structure_functions.models(data, genetic))

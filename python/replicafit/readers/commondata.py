@@ -71,6 +71,10 @@ def _column(entries: list[Any]) -> Floats:
     return np.array([np.nan if entry in ("null", "", "~") else entry for entry in entries], float)
 
 
+def variants(name: str) -> tuple[str, ...]:
+    return tuple(_observables(name.rpartition("_")[0]).get(name, {}).get("variants") or ())
+
+
 def _describe(name: str, variant: str | None) -> dict[str, Any]:
     description: dict[str, Any] | None = _observables(name.rpartition("_")[0]).get(name)
     if description is None:

@@ -44,7 +44,7 @@ def _check_functions(measurement: Measurement, functions: list[str], declared: s
 
 
 def _models(
-    data: Dataset, model: ModelChoice, parameters: Iterable[str], genetic: bool
+    data: Dataset, model: ModelChoice, parameters: Iterable[str], known: Mapping[str, Model]
 ) -> dict[str, Model]:
     """One for each function of the data: the user's, over any preset."""
     functions = [name for name in data.measurement.unknowns if name not in parameters]
@@ -62,13 +62,16 @@ def _models(
         _check_functions(data.measurement, functions, set(model))
     else:
         raise ArgumentError("model must be an rf.Model, or a dictionary of one for each function")
-    known_models, models = presets.models(data, genetic), {}
+    models = {}
     for name in functions:
-        own, preset = model.get(name, Model()), known_models.get(name, Model())
+        own, preset = model.get(name, Model()), known.get(name, Model())
         if own.positive and own.link in ("linear", "sinh"):
             raise ArgumentError(f"Model: a {own.link} link cannot be positive")
         if own.positive is not None or own.link:  # The two go together.
             preset = preset.model_copy(update={"positive": None, "link": None})
+        if own.field or own.layers is not None or own.activation:  # And so do these.
+            cleared = {"layers": None, "activation": None} if own.field else {"field": None}
+            preset = preset.model_copy(update=cleared)
         models[name] = own.over(preset)
     return models
 
@@ -127,12 +130,16 @@ def fit_settings(
         raise ArgumentError("constraints must be a list of rf.Constraint")
     if (count := sum(len(constraint.lower) for constraint in listed)) > CONSTRAINT_LIMIT:
         raise ArgumentError(f"the constraints have {count} points; the limit is {CONSTRAINT_LIMIT}")
-    models = _models(data, model, parameters, isinstance(method, Genetic))
+    preset = presets.find(data, isinstance(method, Genetic))
+    models = _models(data, model, parameters, preset.models)
+    used = {n for m in models.values() for n in formulas.names(formulas.parse(m.prefactor or "1"))}
+    named = (constraint.naming(tuple(models)) for constraint in listed)
     settings = FitSettings(
         method=method or GaussNewton(),
         model=models,
-        parameters=dict(parameters),
-        constraints=tuple(constraint.naming(tuple(models)) for constraint in listed),
+        parameters={n: p for n, p in preset.parameters.items() if n in used} | dict(parameters),
+        constraints=(*preset.constraints, *(c for c in named if c not in preset.constraints)),
+        evolved=preset.evolved,
         seed=whole_number("seed", seed, 0),
         training_seed=whole_number(
             "training_seed", seed if training_seed is None else training_seed, 0
