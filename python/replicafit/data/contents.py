@@ -149,8 +149,8 @@ class Contents:
         measurement.check()
         if not measurement.unknowns:
             raise DataError("a data set needs a function")
-        # Beside a kernel's points, the others have no labels.
-        joined = measurement.kernels and measurement.local.any()
+        # Points of different kernels, and the points beside them, lack each other's labels.
+        joined = len(measurement.kernels) + measurement.local.any() > 1
         inputs = measurement.variables if joined else measurement.inputs
         for label, values in (
             *((f"the input {name}", measurement.inputs[name]) for name in inputs),

@@ -21,7 +21,7 @@ LOWEST_NODE, FOLDED_ONTO = 1e-6, 4
 VARIANTS = ("legacy_dw", "legacy")
 
 
-def _dataset(
+def with_theory(
     name: str,
     variant: str | None,
     rows: Integers,
@@ -47,7 +47,7 @@ def _dataset(
     )
 
 
-def _default_variant(name: str) -> str | None:
+def default_variant(name: str) -> str | None:
     return next((variant for variant in VARIANTS if variant in variants(name)), None)
 
 
@@ -102,7 +102,7 @@ def proton_dis(
             theory = KernelFormula("d / p", d=above, p=_shipped(below[kept]))
         rows, labels = stored[f"{name}.rows"][kept], {"x": x[kept], "Q2": q2[kept]}
         parts.append(
-            _dataset(name, _default_variant(name), rows, labels, theory, _experiment(name))
+            with_theory(name, default_variant(name), rows, labels, theory, _experiment(name))
         )
     if not parts:
         raise DataError("the cuts leave no points")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -12,7 +12,7 @@ import numpy as np
 from replicafit._core import Expression
 from replicafit.measurement import formulas, quadrature
 from replicafit.measurement.formulas import Formula, Operation
-from replicafit.measurement.kernels import AnyKernel, Kernel, KernelFormula
+from replicafit.measurement.kernels import AnyKernel, Kernel, KernelFormula, QuadraticKernel
 from replicafit.measurement.measurement import Measurement
 from replicafit.measurement.quadrature import Rule
 from replicafit.support.errors import ArgumentError, DataError
@@ -80,6 +80,10 @@ def _weighted(operand: Expression, weights: Floats) -> Expression:
     return operand.linear(starts, columns.copy(), weights[rows, columns])
 
 
+def _picked(operand: Expression, at: Integers) -> Expression:
+    return operand.linear(np.arange(len(at) + 1), at.copy(), np.ones(len(at)))
+
+
 def _total(terms: list[Expression]) -> Expression:
     while len(terms) > 1:  # In pairs, so that the tree stays shallow.
         pairs = (terms[i : i + 2] for i in range(0, len(terms), 2))
@@ -110,7 +114,7 @@ class Compiler:
         self.size = len(parameters)
         self._nodes: dict[str, list[Nodes]] = {}
         self._known: dict[tuple[str, int], Expression] = {}
-        self._shared: dict[tuple[tuple[str, bytes], ...], Points] = {}
+        self._shared: dict[Kernel | QuadraticKernel, tuple[Points, Integers]] = {}
         self._visited: list[Points] = []
         self._divisors: list[tuple[str, Expression]] = []
         self._differences = False
@@ -198,28 +202,35 @@ class Compiler:
             raise ArgumentError(f"beside a mean(...), {loose.pop()} must stand inside one too")
         return self.formula(formula, centres, mean)
 
+    def _share_nodes(self, kernels: Iterable[AnyKernel]) -> None:
+        """Kernels of the same functions share the variables of the nodes that they have in common."""
+        groups: dict[frozenset[str], list[Kernel | QuadraticKernel]] = {}
+        for kernel in kernels:
+            for term in kernel.terms.values() if isinstance(kernel, KernelFormula) else [kernel]:
+                groups.setdefault(frozenset(term.functions), []).append(term)
+        for terms in groups.values():
+            names = [*terms[0].nodes]
+            listed = [np.column_stack([term.nodes[name] for name in names]) for term in terms]
+            nodes, places = np.unique(np.vstack(listed), axis=0, return_inverse=True)
+            self._visited.append(points := dict(zip(names, nodes.T.copy(), strict=True)))
+            parts = np.split(places.ravel(), np.cumsum([len(own) for own in listed]))
+            self._shared |= {term: (points, at) for term, at in zip(terms, parts, strict=False)}
+
     def _kernel(self, kernel: AnyKernel) -> Expression:
         if isinstance(kernel, KernelFormula):
             terms = {name: self._kernel(term) for name, term in kernel.terms.items()}
-            return self.formula(
-                formulas.parse(kernel.text), {"": np.empty(len(kernel))}, None, terms
-            )
-        # Kernels on the same nodes share their variables.
-        key = tuple((name, values.tobytes()) for name, values in kernel.nodes.items())
-        if key not in self._shared:
-            self._shared[key] = kernel.nodes
-            self._visited.append(kernel.nodes)
-        nodes, count = self._shared[key], _length(kernel.nodes)
+            points = {"": np.empty(len(kernel))}
+            return self.formula(formulas.parse(kernel.text), points, None, terms)
+        nodes, own = self._shared[kernel]
         values = [
-            self.formula(name if name in self.functions else formulas.parse(name), nodes)
-            for name in kernel.functions
+            _picked(self.formula(n if n in self.functions else formulas.parse(n), nodes), own)
+            for n in kernel.functions
         ]
         if isinstance(kernel, Kernel):
             return _total([*map(_weighted, values, kernel.weights.values())])
-        places = np.arange(count * len(values)).reshape(-1, count)
+        places = np.arange(len(own) * len(values)).reshape(len(values), -1)
         joined = _total([_placed(v, at, places.size) for v, at in zip(values, places, strict=True)])
-        starts, ones = np.arange(kernel.pairs.shape[1] + 1), np.ones(kernel.pairs.shape[1])
-        first, second = (joined.linear(starts, at.copy(), ones) for at in kernel.pairs)
+        first, second = (_picked(joined, at) for at in kernel.pairs)
         return _weighted(first.binary("*", second), kernel.weights)
 
     def _parts(
@@ -237,6 +248,7 @@ class Compiler:
             centres |= {key: values[at] for key, values in measurement.constants.items()}
             rule = self._rule(measurement, at, levels, centres)
             parts.append((at, self._averaged(formulas.parse(text), centres, rule)))
+        self._share_nodes(block.kernel for block in measurement.kernels)
         return parts + [(at, self._kernel(kernel)) for at, kernel in measurement.kernels]
 
     def map(self, measurement: Measurement, levels: Integers) -> Map:

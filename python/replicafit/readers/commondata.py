@@ -96,6 +96,13 @@ def _describe(name: str, variant: str | None) -> dict[str, Any]:
     return description
 
 
+def theory_of(name: str, variant: str | None) -> dict[str, Any]:
+    """The names of the set's FK tables, and how they give its points."""
+    if not (theory := _describe(name, variant).get("theory")):
+        raise DataError(f"nnpdf-data names no FK tables for {name}")
+    return theory
+
+
 @lru_cache(maxsize=32)
 def read_commondata(name: str, variant: str | None = None) -> CommonData:
     description, folder = _describe(name, variant), _root() / name.rpartition("_")[0]
