@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 
 import numpy as np
@@ -52,6 +52,8 @@ def closure_test(
     parameters: Parameters = None,
     constraints: Constraints = (),
     held_out: float | ArrayLike = 0.2,
+    probes: Mapping[str, ArrayLike] | None = None,
+    functions: Sequence[str] | None = None,
     error_scale: float = 1.0,
     shift: Mapping[str, float] | None = None,
     threads: int | None = None,
@@ -68,6 +70,8 @@ def closure_test(
             of each physical parameter, which is by default its `value`.
         level: 0 fits the truth itself; 1 fits noisy pseudo-data; 2 fits replicas of those.
         held_out: The fraction of the points that no fit sees, or a mask of them.
+        probes: Where the functions are held against the truth. By default between the data.
+        functions: Which ones, or formulas of them. By default those that are trained.
         error_scale: A fault on purpose: the fit is told errors this many times the true ones.
         shift: A fault on purpose: experiments, and the fraction by which each is off.
     """
@@ -78,7 +82,8 @@ def closure_test(
     check_executor(executor)
     if runs * replicas * len(data) > VALUE_LIMIT:
         raise ArgumentError(f"runs times replicas times points is over the limit, {VALUE_LIMIT}")
-    probes, known = between(data), as_members(truth, data, settings)
+    known, asked = as_members(truth, data, settings), between(data) if probes is None else probes
+    true = {name: known.predict(asked, function=name) for name in functions or settings.model}
     values = known.predict_data(data).central
     offsets = np.zeros(len(data))
     for experiment, fraction in (shift or {}).items():
@@ -86,8 +91,8 @@ def closure_test(
     universe = Universe(
         data.with_values(values),
         _held_out(data, held_out, seed),
-        probes,
-        np.array([known.predict(probes, function=name).central for name in settings.model]),
+        {name: at.ravel() for name, at in next(iter(true.values())).inputs.items()},
+        {name: np.ravel(prediction.central) for name, prediction in true.items()},
         {name: float(value.central) for name, value in known.parameters.items()},
         settings,
         whole_number("level", level, 0, 2),

@@ -117,10 +117,8 @@ class ClosureResult(Displayed):
     def function_space(self) -> dict[str, ClosureStatistics]:
         """For each function, at points between the data."""
         members = np.stack([run.at_probes for run in self.runs], axis=1)
-        parts = zip(
-            self.universe.settings.model, members, self.universe.true_functions, strict=True
-        )
-        return {name: ClosureStatistics(values - truth) for name, values, truth in parts}
+        parts = zip(self.universe.true_functions.items(), members, strict=True)
+        return {name: ClosureStatistics(values - truth) for (name, truth), values in parts}
 
     @property
     def headline(self) -> ClosureStatistics:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from replicafit.data import Dataset
 from replicafit.ensemble import Ensemble
 from replicafit.members.basis import Basis
+from replicafit.members.evolved import Evolved
 from replicafit.members.members import Members
 from replicafit.model.plan import FitSettings
 from replicafit.support.errors import ArgumentError
@@ -103,4 +104,5 @@ def as_members(truth: Truth, data: Dataset, settings: FitSettings) -> Members:
         raise ArgumentError(
             f"the truth must be an ensemble or its member, or a function for each of {functions}"
         )
-    return Members(Curves(curves, given, data.measurement.coverage()))
+    basis = Curves(curves, given, data.measurement.coverage())
+    return Members(Evolved(basis) if settings.evolved else basis)

@@ -36,8 +36,8 @@ class Universe:
     """The true values, with the real errors."""
     held_out: Flags
     probes: Mapping[str, Floats]
-    true_functions: Floats
-    """(functions, probes)"""
+    true_functions: Mapping[str, Floats]
+    """At the probes."""
     true_parameters: Mapping[str, float]
     settings: FitSettings
     level: int
@@ -68,7 +68,7 @@ class Universe:
         at_data = ensemble.predict_data(self.truth, threads=threads).members
         at_probes = [
             ensemble.predict(self.probes, function=name, threads=threads).members
-            for name in ensemble.functions
+            for name in self.true_functions
         ]
         residual = at_data[:, ~self.held_out].mean(0) - data.values
         return Run(
