@@ -7,6 +7,7 @@ import math
 import os
 import zipfile
 import zlib
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, TypeVar
@@ -25,8 +26,10 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 MANIFEST_LIMIT = 64 * 2**20
 SIZE_LIMIT = 16 * 2**30
-# We do not compress, but a user's zip tool may have. No archive unpacks to more than this.
+# No archive unpacks to more than this, whoever compressed it.
 EXPANSION_LIMIT, EXPANSION_ALLOWANCE = 10, 64 * 2**20
+# A large array is deflated if a sample of it halves, as sources and tables full of zeros do.
+DEFLATED_FROM, SAMPLES = 2**16, 64
 NPY_HEADER_LIMIT = 1024
 Checksum = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
@@ -66,6 +69,13 @@ def _entry(name: str) -> zipfile.ZipInfo:
     return entry
 
 
+def _compressible(array: Array) -> bool:
+    if array.nbytes < DEFLATED_FROM:
+        return False
+    sample = b"".join(part[:256].tobytes() for part in np.array_split(array.reshape(-1), SAMPLES))
+    return len(zlib.compress(sample, 1)) < len(sample) / 2
+
+
 def write(
     path: PathLike, kind: type[Manifest], fields: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> str:
@@ -87,8 +97,12 @@ def write(
     manifest["checksum"] = _manifest_checksum(manifest)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_entry(MANIFEST), json.dumps(manifest))
+        allowance = EXPANSION_ALLOWANCE
         for name, array in arrays.items():
-            with archive.open(_entry(f"{name}.npy"), "w", force_zip64=array.nbytes > 2**30) as npy:
+            entry = _entry(f"{name}.npy")
+            if array.nbytes <= allowance and _compressible(array):
+                entry.compress_type, allowance = zipfile.ZIP_DEFLATED, allowance - array.nbytes
+            with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as npy:
                 np.lib.format.write_array(npy, array, version=(1, 0), allow_pickle=False)
     return manifest["checksum"]
 

@@ -69,8 +69,8 @@ def load(path: PathLike) -> Members:
         mixing = expect(arrays, "mixing", "<f8", None, basis.size) if "mixing" in arrays else None
         training = None
         if manifest.training:
-            fitted = manifest.kind == Replicas() and mixing is None
-            if not fitted or not isinstance(basis, Networks) or manifest.training.plan.networks:
+            fitted, trained = manifest.kind == Replicas() and mixing is None, basis.trained()
+            if not fitted or not isinstance(trained, Networks) or manifest.training.plan.networks:
                 raise ValueError("the training record does not match the members")
-            training = _decode_training(manifest.training, arrays, basis)
+            training = _decode_training(manifest.training, arrays, trained)
         return Members(basis, manifest.kind, mixing, training, manifest.origin)

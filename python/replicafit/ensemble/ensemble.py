@@ -30,8 +30,8 @@ class Ensemble(Displayed, Members):
         archive.save(self, path)
 
     def cautions(self) -> list[str]:
-        grids = self.basis.tabulated() if self.mixing is None else None
-        found = contradictions(grids, self.kind) if grids and self.origin is None else []
+        grids = self.basis.header() if self.mixing is None and self.origin is None else None
+        found = contradictions(grids, self.kind) if grids and grids is self.basis else []
         return [*super().cautions(), *(f"In {self.basis.title()}, {text}." for text in found)]
 
     def sections(self) -> list[Section]:

@@ -59,13 +59,14 @@ def write(
         info: Further keys of the info file, such as `Authors`, `SetIndex` or `Extrapolator`.
     """
     folder, threads = check_destination(folder), thread_count(threads)
-    kind, grids, own_keys = ensemble.kind, ensemble.basis.tabulated(), checked(info or {})
-    if grids is None:
-        grids = tabulate(ensemble, folder.name, region, tolerance, threads)
-    elif region:
+    kind, basis, own_keys = ensemble.kind, ensemble.basis, checked(info or {})
+    if region and basis.header():
         raise ArgumentError("a set of grids keeps its knots: region= is for networks")
-    elif ensemble.mixing is not None:
-        grids = grids.combine(ensemble.mixing, clip=isinstance(kind, Replicas), threads=threads)
+    grids = (
+        basis.tabulated()
+        if ensemble.mixing is None
+        else basis.tabulated_rows(ensemble.mixing, isinstance(kind, Replicas), threads)
+    ) or tabulate(ensemble, folder.name, region, tolerance, threads)
 
     members: dict[int, tuple[Metadata, Table, Floats]] = {}
     for stack in grids.files(kind):

@@ -101,6 +101,19 @@ class Basis(ABC):
         """The functions as an LHAPDF set, if they need no new knots for that."""
         return None
 
+    def tabulated_rows(self, mixing: Floats, clip: bool, threads: int | None) -> Grids | None:
+        """The same for linear combinations. With `clip`, they keep a set's `ForcePositive`."""
+        grids = self.tabulated()
+        return grids and grids.combine(mixing, clip=clip, threads=threads)
+
+    def header(self) -> Grids | None:
+        """A set with the ids, the knots and the keys of `tabulated`, which costs nothing to make."""
+        return self.tabulated()
+
+    def trained(self) -> Basis:
+        """The functions that a fit trained, if these are derived from them."""
+        return self
+
     @abstractmethod
     def take(self, indices: Integers) -> Self: ...
 

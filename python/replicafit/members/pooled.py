@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from replicafit.members.basis import Basis
+from replicafit.members.evolved import Evolved, EvolvedSpec
 from replicafit.members.grids.basis import Grids, GridsSpec
 from replicafit.members.networks import Networks
 from replicafit.model.forms import NetworksSpec
@@ -26,7 +27,9 @@ class PooledSpec(Spec):
     parts: tuple[BasisSpec, ...] = Field(min_length=1)
 
 
-BasisSpec = Annotated[NetworksSpec | GridsSpec | PooledSpec, Field(discriminator="type")]
+BasisSpec = Annotated[
+    NetworksSpec | EvolvedSpec | GridsSpec | PooledSpec, Field(discriminator="type")
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,4 +126,9 @@ class Pooled(Basis):
         return cls(tuple(parts), spec.functions, expect(arrays, "order", "<i8", None))
 
 
-BASES: dict[str, type[Basis]] = {"networks": Networks, "grids": Grids, "pooled": Pooled}
+BASES: dict[str, type[Basis]] = {
+    "networks": Networks,
+    "evolved": Evolved,
+    "grids": Grids,
+    "pooled": Pooled,
+}

@@ -16,6 +16,7 @@ def _own_ranges(ensemble: Members) -> dict[str, tuple[float, float]]:
         ranges |= {
             n: (float(v.min()), float(v.max()))
             for n, v in ensemble.data.measurement.coverage().items()
+            if n not in ranges
         }
     # A reduction may have been written to a grid that is smaller than its region.
     for name, (low, high) in (ensemble.origin.region if ensemble.origin else {}).items():

@@ -29,7 +29,7 @@ SHOWN_KEYS = ("Particle", "OrderQCD", "AlphaS_MZ", "MCharm", "MBottom")
 def _overview(ensemble: Ensemble) -> dict[str, str]:
     row = {"members": f"{len(ensemble)} {ensemble.kind.noun}"}
     row |= {name: f"{a:.3g} to {b:.3g}" for name, (a, b) in ensemble.basis.domain().items()}
-    keys = theory.known(grids.info) if (grids := ensemble.basis.tabulated()) else {}
+    keys = theory.known(grids.info) if (grids := ensemble.basis.header()) else {}
     return row | {key: str(keys[key]) for key in SHOWN_KEYS if key in keys}
 
 

@@ -43,7 +43,7 @@ def label(name: str) -> str:
 
 
 def function_label(ensemble: Ensemble, name: str) -> str:
-    grids = ensemble.basis.tabulated()
+    grids = ensemble.basis.header()
     if not (grids and grids.holds_partons and name in PARTONS):
         return label(name)
     symbol = rf"\bar {name[0]}" if name.endswith("bar") else name.replace("photon", r"\gamma")
@@ -52,7 +52,7 @@ def function_label(ensemble: Ensemble, name: str) -> str:
 
 def name_of(ensemble: Ensemble) -> str:
     """A set by its name, and a reduction or a fit by its members."""
-    if ensemble.origin is None and ensemble.basis.tabulated():
+    if ensemble.origin is None and ensemble.basis.header() is ensemble.basis:
         return ensemble.basis.title()
     noun = NOUNS.get(ensemble.origin.method if ensemble.origin else "", ensemble.kind.noun)
     return f"{len(ensemble)} {noun}"

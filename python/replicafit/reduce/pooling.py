@@ -51,7 +51,7 @@ def _functions(ensembles: Sequence[Members]) -> tuple[str, ...]:
 
 
 def _check_theory(ensembles: Sequence[Members], mixed_theory: bool) -> None:
-    sets = [grids for ensemble in ensembles if (grids := ensemble.basis.tabulated())]
+    sets = [grids for ensemble in ensembles if (grids := ensemble.basis.header())]
     joining.check_particle(sets)
     if not mixed_theory and (differences := list(joining.theory_differences(sets))):
         raise ArgumentError(
@@ -155,7 +155,7 @@ def pool(
         f"{len(pooled)} members, {share} from each of {len(parts)} ensembles in turn. The "
         "comparison is with the equal mixture of the whole ensembles."
     )
-    if any(len(grids.variations) for e in ensembles if (grids := e.basis.tabulated())):
+    if any(len(grids.variations) for e in ensembles if (grids := e.basis.header())):
         text += " The members that vary parameters, such as those of +as, are left out."
         _warn("the pool leaves out the members that vary parameters, such as those of +as")
     return recorded(

@@ -18,7 +18,7 @@ from replicafit.support.naming import find
 from replicafit.support.settings import Settings
 from replicafit.support.typing import PathLike
 
-BuiltIn: TypeAlias = Literal["proton_f2", "proton_cross_sections"]
+BuiltIn: TypeAlias = Literal["proton_f2", "proton_cross_sections", "proton_dis"]
 
 
 def _built_in(name: BuiltIn) -> Callable[..., Dataset]:

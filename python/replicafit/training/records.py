@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from replicafit.ensemble import Ensemble
+from replicafit.members.evolved import Evolved
 from replicafit.members.networks import Networks, read_markers
 from replicafit.members.record import Training
 from replicafit.model.plan import Plan
@@ -34,12 +35,13 @@ def gather(plan: Plan, records: Iterable[Record], asked: Iterable[int] = ()) -> 
             f"the training of replica {numbers[int(np.argmin(finite))]} diverged{advice}"
         )
     training = Training(plan, columns, tuple(sorted(set(asked) - set(numbers))))
-    return Ensemble(basis_of(plan, ordered), training=training)
+    basis = basis_of(plan, ordered)
+    return Ensemble(Evolved(basis) if plan.settings.evolved else basis, training=training)
 
 
 def scatter(ensemble: Ensemble) -> list[Record]:
     """The records that `gather` made an ensemble from."""
-    training, basis = ensemble.fitted(), ensemble.basis
+    training, basis = ensemble.fitted(), ensemble.basis.trained()
     assert isinstance(basis, Networks)
     sizes = [sum(form.size for form in forms) for forms in basis.spec.models]
     packed = np.zeros((basis.size, max(sizes) + basis.values.shape[1]))

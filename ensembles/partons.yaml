@@ -1,0 +1,4 @@
+# The proton's partons at NNLO, from NNPDF4.0's deep-inelastic data.
+data: proton_dis
+replicas: 100
+seed: 1
