@@ -159,6 +159,12 @@ def _dense_powers(contents: Contents, block: DenseBlock, t0: Floats, logs: Float
     ]
 
 
+def declared(contents: Contents) -> Scaling:
+    """With no power but those that the data state."""
+    sources = np.zeros((len(contents.experiments), len(contents.sources)))
+    return Scaling(np.nan_to_num(contents.power), sources, np.zeros((len(contents.dense), 2)))
+
+
 def estimate(contents: Contents, t0: Floats) -> Scaling:
     """By experiment, and whatever the order of the points. A declared power is kept."""
     logs, additive = noise_logs(contents, t0), np.flatnonzero(~contents.multiplicative)
@@ -168,5 +174,5 @@ def estimate(contents: Contents, t0: Floats) -> Scaling:
         sizes = np.column_stack([contents.uncorrelated[at], contents.sizes[np.ix_(at, additive)]])
         own[points], *sources[index, additive] = _powers(sizes, logs[at], _smooth(contents, t0, at))
     dense = [_dense_powers(contents, block, t0, logs) for block in contents.dense]
-    declared = np.where(np.isnan(contents.power), own, contents.power)
-    return Scaling(declared, sources, np.reshape(dense, (-1, 2)))
+    powers = np.where(np.isnan(contents.power), own, contents.power)
+    return Scaling(powers, sources, np.reshape(dense, (-1, 2)))

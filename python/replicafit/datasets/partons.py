@@ -19,6 +19,13 @@ __all__ = ["proton_dis"]
 LOWEST_NODE, FOLDED_ONTO = 1e-6, 4
 # The first that a set has. "dw" adds the errors of taking a nucleus for free nucleons.
 VARIANTS = ("legacy_dw", "legacy")
+ERROR_BITS = 20
+
+
+def _rounded(errors: Floats) -> Floats:
+    """To six digits, which halves their size in an archive."""
+    fractions, exponents = np.frexp(errors)
+    return np.ldexp(np.round(fractions * 2**ERROR_BITS), exponents - ERROR_BITS)
 
 
 def with_theory(
@@ -32,8 +39,13 @@ def with_theory(
     """Some rows of a set, which `labels` and `theory` are already cut to."""
     table = read_commondata(name, variant)
     uncorrelated, correlated, normalisation = (
-        {key: error[rows] for key, error in errors.items() if error[rows].any()}
+        {key: _rounded(error[rows]) for key, error in errors.items() if error[rows].any()}
         for errors in (table.uncorrelated, table.correlated, table.normalisation)
+    )
+    # To first order, a sum of fixed and scaling variances goes as this power of the value.
+    squares = {key: error**2 for key, error in uncorrelated.items()}
+    power = sum(squares.get(key, 0) for key in sorted(table.scaling)) / np.maximum(
+        sum(squares.values()), np.finfo(float).tiny
     )
     return Dataset(
         labels,
@@ -44,6 +56,7 @@ def with_theory(
         experiment=experiment,
         name="cross sections",
         measures=theory,
+        error_power=np.clip(power, 0, 1) + np.zeros(len(rows)),
     )
 
 

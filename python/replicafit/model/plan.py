@@ -30,6 +30,8 @@ class FitSettings(Spec):
     )
     evolved: bool = False
     """Whether the functions are the partons at Q0, which the ensemble presents at any scale."""
+    declared_errors: bool = False
+    """Whether errors scale with the fit only as the data declare, and no power is estimated."""
     seed: int = Field(ge=0, lt=2**63)
     training_seed: int = Field(ge=0, lt=2**63)
     fluctuate: bool

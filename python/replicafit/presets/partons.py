@@ -16,29 +16,39 @@ from replicafit.presets.preset import Preset
 class _Shape(NamedTuple):
     """x f is `size x^a (1 - x)^b` times a field about `centre`."""
 
-    label: str
     size: float
     centre: float
-    a: Parameter
-    b: Parameter
+    a: str
+    b: str
 
 
 # Regge theory gives a near 1/2 for what has a quantum number and near 0 for what has none, and the
 # counting rules give b near 3, 5 and 7. The valence a stays far from 0, where the sum rules diverge.
-_REGGEON, _POMERON, _SEA = Parameter(0.65, 0.1), Parameter(-0.1, 0.1), Parameter(6.5, 1.5)
-_SHAPES = {
-    "g": _Shape("g", 2.0, 1, Parameter(0.0, 0.15), Parameter(5.0, 1.2)),
-    "u - ubar": _Shape("uv", 2.5, 1, _REGGEON, Parameter(3.0, 0.6)),
-    "d - dbar": _Shape("dv", 1.4, 1, _REGGEON, Parameter(3.5, 0.8)),
-    "ubar + dbar": _Shape("sea", 0.3, 1, _POMERON, _SEA),
-    "dbar - ubar": _Shape("delta", 0.4, 0, _REGGEON, _SEA),
-    "s + sbar": _Shape("splus", 0.2, 1, _POMERON, _SEA),
-    "s - sbar": _Shape("sminus", 0.15, 0, _REGGEON, _SEA),
-    "c + cbar": _Shape("cplus", 0.04, 0, _POMERON, Parameter(4.0, 1.2)),
+EXPONENTS = {
+    **{f"a_{name}": Parameter(0.65, 0.1) for name in ("uv", "dv", "delta", "sminus")},
+    **{f"a_{name}": Parameter(-0.1, 0.1) for name in ("sea", "splus", "c")},
+    **{f"b_{name}": Parameter(6.0, 1.5) for name in ("sea", "s")},
+    "a_g": Parameter(0.0, 0.15),
+    "b_g": Parameter(5.0, 1.2),
+    "b_uv": Parameter(3.0, 0.6),
+    "b_dv": Parameter(3.5, 0.8),
+    "b_c": Parameter(4.0, 1.2),
 }
-SPREAD = 0.6
-# A share of F2c's typical size. At the largest x it is a small difference of its table's weights.
-CHARM_TOLERANCE = 1e-3
+# A difference of two positive partons cannot outlast their sum, so it shares the sum's b.
+_SHAPES = {
+    "g": _Shape(2.0, 1, "a_g", "b_g"),
+    "u - ubar": _Shape(2.5, 1, "a_uv", "b_uv"),
+    "d - dbar": _Shape(1.4, 1, "a_dv", "b_dv"),
+    "ubar + dbar": _Shape(0.3, 1, "a_sea", "b_sea"),
+    "dbar - ubar": _Shape(0.4, 0, "a_delta", "b_sea"),
+    "s + sbar": _Shape(0.2, 1, "a_splus", "b_s"),
+    "s - sbar": _Shape(0.2, 0, "a_sminus", "b_s"),
+    "c + cbar": _Shape(0.04, 0, "a_c", "b_c"),
+}
+SPREAD, FIELD = 0.6, "gaussian"
+# Positivity holds to this share of the largest quark's typical size at the same x. Near x = 1 the
+# sea is far smaller than that, and a strict bound there would fix a smooth field everywhere.
+TOLERANCE = 1e-3
 # An archive's Q0 may differ in its last digits.
 _AT_Q0 = Q0_SQUARED * (1 - 1e-9), Q0_SQUARED * (1 + 1e-9)
 
@@ -68,27 +78,30 @@ def _sum_rules() -> list[Constraint]:
 
 
 def _positivity() -> list[Constraint]:
-    basis, constraints = tables.load("basis"), []
-    x, points = basis["x"], {"x": basis["positivity_x"], "Q2": basis["positivity_Q2"]}
-    typical = np.array([s.size * x**s.a.value * (1 - x) ** s.b.value for s in _SHAPES.values()])
-    for name, table in zip(basis["positivity_names"].tolist(), basis["positivity"], strict=True):
-        weights = tables.rotated(table)
-        slack = CHARM_TOLERANCE * np.tensordot(abs(weights), typical, 2) * (name == "F2c")
-        kernel = flavours.kernel(x, weights)
-        constraints.append(Constraint(points, measures=kernel, at_least=0 - slack, name=name))
-    return constraints
+    basis = tables.load("basis")
+    x, valence = basis["positivity_x"], _SHAPES["u - ubar"]
+    a, b = (EXPONENTS[name].value for name in valence[2:])
+    return [
+        Constraint(
+            {"x": x, "Q2": basis["positivity_Q2"]},
+            measures=flavours.kernel(basis["x"], tables.rotated(table)),
+            at_least=-TOLERANCE * valence.size * x**a * (1 - x) ** b,
+            name=name,
+        )
+        for name, table in zip(basis["positivity_names"].tolist(), basis["positivity"], strict=True)
+    ]
 
 
 @cache
 def preset() -> Preset:
-    models, parameters = {}, {}
-    for name, (label, size, centre, a, b) in _SHAPES.items():
-        parameters |= {f"a_{label}": a, f"b_{label}": b}
-        models[name] = Model(
-            prefactor=f"{size} * x^a_{label} * (1 - x)^b_{label}",
+    models = {
+        name: Model(
+            prefactor=f"{size} * x^{a} * (1 - x)^{b}",
             features=("x", "log(x)"),
-            field="gaussian",
+            field=FIELD,
             typical=(centre, SPREAD),
             domain={"x": (0, 1), "Q2": _AT_Q0},
         )
-    return Preset(models, parameters, (*_sum_rules(), *_positivity()), evolved=True)
+        for name, (size, centre, a, b) in _SHAPES.items()
+    }
+    return Preset(models, EXPONENTS, (*_sum_rules(), *_positivity()), evolved=True)

@@ -15,3 +15,4 @@ class Preset:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     constraints: tuple[Constraint, ...] = ()
     evolved: bool = False
+    declared_errors: bool = False

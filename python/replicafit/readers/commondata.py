@@ -1,7 +1,7 @@
 """The sets of the nnpdf-data package, whose files are read as data."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
 from importlib.util import find_spec
@@ -32,6 +32,8 @@ class CommonData:
     uncorrelated: dict[str, Floats]
     correlated: dict[str, Floats]
     normalisation: dict[str, Floats]
+    scaling: set[str] = field(default_factory=set)
+    """The uncorrelated errors that are declared to scale with the value."""
 
 
 def _root() -> Path:
@@ -135,6 +137,7 @@ def read_commondata(name: str, variant: str | None = None) -> CommonData:
             sizes = np.array([row[spelled.get(key, key)] for row in table["bins"]], float)
             if kind in UNCORRELATED_TYPES:
                 data.uncorrelated[key] = np.hypot(data.uncorrelated.get(key, 0), sizes)
+                data.scaling.update([key] * (definition["treatment"] == "MULT"))
             else:
                 sources = (
                     data.correlated if definition["treatment"] == "ADD" else data.normalisation

@@ -140,6 +140,7 @@ def fit_settings(
         parameters={n: p for n, p in preset.parameters.items() if n in used} | dict(parameters),
         constraints=(*preset.constraints, *(c for c in named if c not in preset.constraints)),
         evolved=preset.evolved,
+        declared_errors=preset.declared_errors,
         seed=whole_number("seed", seed, 0),
         training_seed=whole_number(
             "training_seed", seed if training_seed is None else training_seed, 0

@@ -10,7 +10,7 @@ import numpy as np
 from replicafit import _core
 from replicafit.data import Dataset
 from replicafit.data.error_model import ErrorModel
-from replicafit.data.scaling import estimate
+from replicafit.data.scaling import declared, estimate
 from replicafit.measurement import Measurement, maps
 from replicafit.members.measuring import Measuring
 from replicafit.members.networks import Networks
@@ -180,7 +180,8 @@ def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
     along = slopes @ variables
     # What is left of a ratio's is rounding.
     along[np.abs(along) < 1e-9 * np.abs(t0)] = 0
-    errors = ErrorModel(contents, t0, estimate(contents, t0))
+    scaling = declared(contents) if problem.settings.declared_errors else estimate(contents, t0)
+    errors = ErrorModel(contents, t0, scaling)
     return refined.with_errors(errors, _loose(errors, along, best.determined))
 
 
