@@ -53,7 +53,7 @@ def with_unseen(
     joined, widened = [], []
     for index, model in enumerate(linear.problem.settings.model.values()):
         form, prior = forms[index], priors[index]
-        if model.layers != ():
+        if model.layers != () and not model.field:
             cell, _, places = linear.cells(index, unseen.CENTRES)
             precisions, spread = (
                 np.bincount(cell, linear.precisions[index]),
@@ -168,7 +168,7 @@ def plan(problem: Problem, found: Sequence[Tried], inseparable: Sequence[str] = 
             models.append(forms)
         about, linear = bases[base]
         limit = None
-        if trial.fields is None:
+        if trial.fields is None or (problem.bounds and problem.parameters):
             # The pilots saw other errors, and perhaps fewer data.
             now = problem.chi2(trial.member.about(problem).predictions[: len(problem.data)])
             limit = trials.retraining_limit(

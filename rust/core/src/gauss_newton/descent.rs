@@ -23,6 +23,7 @@ const GOOD_STEP: f64 = 0.5;
 const MOMENTUM: f64 = 0.5;
 /// A borrowed curvature is dropped once it misjudges a gain by this fraction.
 const STALE: f64 = 0.3;
+const LEAST_DAMPING: f64 = 0.1;
 const REFUSALS: u32 = 25;
 const PROJECTIONS: usize = 40;
 /// The projection ends at this miss, in units of a constraint's softness.
@@ -381,10 +382,17 @@ impl<'a, S: Simd, T: Real, L: LeastSquares<S, T>> Descent<'a, S, T, L> {
                         } else {
                             0
                         };
-                        damping *= factor;
+                        // A step that gains far less than it should says nothing of the minimum.
+                        let floor = if factor > 1.0 && expected > stop.gain {
+                            LEAST_DAMPING
+                        } else {
+                            0.0
+                        };
+                        damping = (damping * factor).max(floor);
                         break;
                     }
-                    if (refusals > 0 || damping == 0.0) && expected < 1e-3 * stop.gain {
+                    // A negative expectation means that the active set has not settled.
+                    if (refusals > 0 || damping == 0.0) && expected.abs() < 1e-3 * stop.gain {
                         return Ok(true);
                     }
                 }
@@ -392,7 +400,7 @@ impl<'a, S: Simd, T: Real, L: LeastSquares<S, T>> Descent<'a, S, T, L> {
                     return Ok(false);
                 }
                 drift.fill(0.0);
-                damping = f64::from(2 + refusals) * damping + 0.1;
+                damping = f64::from(2 + refusals) * damping + LEAST_DAMPING;
             }
             std::mem::swap(&mut current, &mut best);
             for p in 0..drift.len() {

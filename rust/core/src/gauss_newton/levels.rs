@@ -65,7 +65,9 @@ impl<S: Simd, T: Real, L: LeastSquares<S, T>> Minimiser for Levels<S, T, L> {
             binned.aim_at(&averages);
             binned.minimise(walker, &stop(3.0, 4), control)?;
         }
-        let window = if self.binned.is_some() { 2 } else { 5 };
+        // From near the minimum there is no plateau to cross.
+        let near = self.binned.is_some() || walker.borrowed.is_some();
+        let window = if near { 2 } else { 5 };
         let converged = full.minimise(walker, &stop(1.0, window), control)?;
         let misses = full.project(walker);
         let chi2 = full.chi2(walker);
