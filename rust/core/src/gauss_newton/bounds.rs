@@ -57,6 +57,7 @@ impl<S: Simd> Bounds<S> {
 pub struct Active<'a, S: Simd> {
     pub bounds: &'a Bounds<S>,
     state: mapped::State<S, f64>,
+    jacobian: Vec<Tile<S, f64>>,
     /// (constraints, weights), by moves in units of the prior's widths.
     slopes: Mat<f64>,
     /// The columns of Y that have been needed since the last factorisation.
@@ -73,6 +74,7 @@ impl<'a, S: Simd> Active<'a, S> {
         Self {
             bounds,
             state: bounds.rows.state(offsets),
+            jacobian: Vec::new(),
             slopes: Mat::zeros(count, bounds.rows.weights()),
             whitened: vec![None; count],
             held: equalities.collect(),
@@ -91,10 +93,10 @@ impl<'a, S: Simd> Active<'a, S> {
 
     pub fn linearise(&mut self, weights: &[f64], width: &[f64]) {
         let (rows, tiles) = (&self.bounds.rows, self.bounds.rows.metric().tiles());
-        let mut jacobian = vec![Tile::zero(self.bounds.simd); tiles * weights.len()];
+        (self.jacobian).resize(tiles * weights.len(), Tile::zero(self.bounds.simd));
         rows.linearise(weights, &mut self.state);
-        rows.jacobian(&self.state, 0..tiles, &mut jacobian);
-        for (weight, row) in jacobian.chunks(tiles).enumerate() {
+        rows.jacobian(&self.state, 0..tiles, &mut self.jacobian);
+        for (weight, row) in self.jacobian.chunks(tiles).enumerate() {
             let column = self.slopes.col_as_slice_mut(weight);
             for (part, tile) in column.chunks_mut(Tile::<S, f64>::LANES).zip(row) {
                 (part.iter_mut().zip(tile.lanes()))

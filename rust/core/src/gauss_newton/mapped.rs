@@ -16,6 +16,9 @@ use pulp::Simd;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// A dense product beats a sparse one until it has this many times the entries.
+const FILLED: usize = 4;
+
 /// One function's nodes in the dense rows.
 struct Pool {
     nodes: Vec<usize>,
@@ -37,12 +40,16 @@ pub struct Mapped<S: Simd, T: Real> {
     dense_slots: Vec<usize>,
     /// The slopes of a linear map, which never change.
     fixed: Option<Slopes<T>>,
+    /// If its dense rows are mostly filled, what it adds to them: constants, and a sparse rest.
+    beside_dense: Option<(Vec<f64>, Sparse)>,
 }
 
 struct Slopes<T> {
     sparse: Sparse,
     /// For each function, (dense rows, pool), in the metric's units.
     dense: Vec<Mat<T>>,
+    /// The row, the physical parameter and the slope, where the map holds one itself.
+    direct: Vec<(usize, usize, f64)>,
 }
 
 pub struct State<S: Simd, T: Real> {
@@ -60,7 +67,7 @@ impl<S: Simd, T: Real> Mapped<S, T> {
     const LANES: usize = Tile::<S, T>::LANES;
 
     pub fn new(simd: S, metric: Metric<S, T>, theory: Arc<Theory>) -> Self {
-        let slopes = theory.at_origin().1;
+        let (constants, slopes) = theory.at_origin();
         let (local, places) = layout::local(simd, &theory, &slopes, &metric);
         let (mut slot_of, mut dense_slots) = (vec![0; slopes.rows()], Vec::new());
         let mut is_pooled = vec![false; theory.variables()];
@@ -105,7 +112,15 @@ impl<S: Simd, T: Real> Mapped<S, T> {
             slot_of,
             dense_slots,
             fixed: None,
+            beside_dense: None,
         };
+        let nodes: usize = mapped.pools.iter().map(|pool| pool.nodes.len()).sum();
+        let cells = mapped.dense_slots.len() * nodes;
+        if mapped.theory.map.affine && (1..FILLED * slopes.values.len()).contains(&cells) {
+            let count = mapped.theory.parameters;
+            let rest = slopes.filtered(|row, variable| variable < count || is_local(&slopes, row));
+            mapped.beside_dense = Some((constants, rest));
+        }
         mapped.fixed = mapped.theory.map.affine.then(|| mapped.with_dense(slopes));
         mapped
     }
@@ -125,7 +140,37 @@ impl<S: Simd, T: Real> Mapped<S, T> {
                 }
             }
         }
-        Slopes { sparse, dense }
+        let (count, mut direct) = (self.theory.parameters, Vec::new());
+        for row in (0..sparse.rows()).take_while(|_| self.theory.map.lowest < count) {
+            let own = sparse.row(row).filter(|&(at, _)| at < count);
+            direct.extend(own.map(|(parameter, slope)| (row, parameter, slope)));
+        }
+        Slopes {
+            sparse,
+            dense,
+            direct,
+        }
+    }
+
+    /// The map's values, in the metric's order and units.
+    fn predict(&self, variables: &[f64]) -> Vec<Tile<S, T>> {
+        let at = variables.as_chunks::<1>().0;
+        let (Some((constants, rest)), Some(slopes)) = (&self.beside_dense, &self.fixed) else {
+            let values = self.theory.map.values(at);
+            return self.metric.arrange_scaled(|row| values[row][0]);
+        };
+        let values = rest.times(at);
+        let mut tiles = (self.metric).arrange_scaled(|row| constants[row] + values[row][0]);
+        let mut sums = Col::zeros(self.dense_slots.len());
+        for (index, (pool, dense)) in self.pools.iter().zip(&slopes.dense).enumerate() {
+            let own = &self.theory.functions[index].variables;
+            let values = Col::from_fn(pool.nodes.len(), |k| T::of(variables[own[pool.nodes[k]]]));
+            add_product(sums.as_mat_mut(), dense.as_ref(), values.as_mat());
+        }
+        for (&slot, &sum) in self.dense_slots.iter().zip(sums.iter()) {
+            tiles[slot / Self::LANES].lanes_mut()[slot % Self::LANES] += sum;
+        }
+        tiles
     }
 
     /// The strip, the lane and the variable of each node in the pools.
@@ -207,8 +252,11 @@ impl<S: Simd, T: Real> Mapped<S, T> {
                 by.row(node)
                     .for_each(|(q, slope)| through[(at, q)] = T::of(slope * output));
             }
-            let columns = state.dense.subcols_mut(self.weights() - count, count);
-            add_product(columns, slopes.as_ref(), through.as_ref());
+            // A prefactor holds few of the parameters.
+            for q in (0..count).filter(|q| by.columns.contains(q)) {
+                let column = state.dense.subcols_mut(self.weights() - count + q, 1);
+                add_product(column, slopes.as_ref(), through.subcols(q, 1));
+            }
         }
     }
 }
@@ -263,13 +311,7 @@ impl<S: Simd, T: Real> LeastSquares<S, T> for Mapped<S, T> {
             &state.outputs,
             factors.iter().map(|f| f.as_flattened()),
         );
-        let values = self.theory.map.values(variables.as_chunks::<1>().0);
-        for (tile, predicted) in self
-            .metric
-            .arrange_scaled(|row| values[row][0])
-            .into_iter()
-            .enumerate()
-        {
+        for (tile, predicted) in self.predict(&variables).into_iter().enumerate() {
             residual[tile] = predicted - target[tile];
         }
     }
@@ -311,12 +353,8 @@ impl<S: Simd, T: Real> LeastSquares<S, T> for Mapped<S, T> {
                 );
             }
         }
-        for row in (0..slopes.sparse.rows()).take_while(|_| theory.map.lowest < theory.parameters) {
-            let direct = slopes
-                .sparse
-                .row(row)
-                .filter(|&(at, _)| at < theory.parameters);
-            direct.for_each(|(parameter, slope)| add(parameter, row, slope));
+        for &(row, parameter, slope) in &slopes.direct {
+            add(parameter, row, slope);
         }
         self.local
             .linearise(weights, &coefficients, &mut state.local);
@@ -365,8 +403,18 @@ impl<S: Simd, T: Real> LeastSquares<S, T> for Mapped<S, T> {
                 .partition_point(|&slot| slot < tile * Self::LANES)
         });
         for (weight, row) in rows.chunks_mut(tiles.len()).enumerate() {
-            let column = &state.dense.col_as_slice(weight)[from..to];
-            for (&slot, &slope) in self.dense_slots[from..to].iter().zip(column) {
+            let mut column = &state.dense.col_as_slice(weight)[from..to];
+            let mut slots = &self.dense_slots[from..to];
+            // Whole tiles of dense rows need no scattering.
+            while slots.len() >= Self::LANES
+                && slots[0] % Self::LANES == 0
+                && slots[Self::LANES - 1] == slots[0] + Self::LANES - 1
+            {
+                let lanes = row[slots[0] / Self::LANES - tiles.start].lanes_mut();
+                (lanes.iter_mut().zip(&column[..Self::LANES])).for_each(|(l, &slope)| *l += slope);
+                (slots, column) = (&slots[Self::LANES..], &column[Self::LANES..]);
+            }
+            for (&slot, &slope) in slots.iter().zip(column) {
                 row[slot / Self::LANES - tiles.start].lanes_mut()[slot % Self::LANES] += slope;
             }
         }

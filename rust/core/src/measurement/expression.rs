@@ -120,7 +120,7 @@ impl Expression {
 
     /// The values, and their derivatives by the variables.
     pub fn linearise(&self, at: &[f64]) -> (Vec<f64>, Sparse) {
-        let mut slopes = Builder::new(self.variables);
+        let mut slopes = Builder::new(self.length, self.variables);
         let mut by_rows = |row: &mut dyn FnMut(usize, &mut Builder) -> f64| {
             let finish = |index| {
                 let value = row(index, &mut slopes);

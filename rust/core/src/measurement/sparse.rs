@@ -44,6 +44,16 @@ impl Sparse {
         (self.columns[span.clone()].iter().copied()).zip(self.values[span].iter().copied())
     }
 
+    /// The entries that are kept, by their row and their column.
+    pub fn filtered(&self, keep: impl Fn(usize, usize) -> bool) -> Self {
+        let mut builder = Builder::new(self.rows(), self.width);
+        for row in 0..self.rows() {
+            builder.add(self.row(row).filter(|&(column, _)| keep(row, column)), 1.0);
+            builder.end_row();
+        }
+        builder.finish()
+    }
+
     /// The product with `L` vectors at once.
     #[inline(always)]
     pub fn times<const L: usize>(&self, vectors: &[[f64; L]]) -> Vec<[f64; L]> {
@@ -82,12 +92,14 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(columns: usize) -> Self {
+    pub fn new(rows: usize, columns: usize) -> Self {
+        let mut starts = Vec::with_capacity(rows + 1);
+        starts.push(0);
         Self {
             matrix: Sparse {
-                starts: vec![0],
-                columns: Vec::new(),
-                values: Vec::new(),
+                starts,
+                columns: Vec::with_capacity(2 * rows),
+                values: Vec::with_capacity(2 * rows),
                 width: columns,
             },
             latest: vec![0; columns],
