@@ -35,6 +35,8 @@ QUADRATURE, SCOUTS = 0.005, 16
 # A flat parameter moves in steps of so many of the sigmas that it would have alone.
 FLAT_STEP = 30.0
 LOOSE_POINTS, LOOSE_SOURCES = 3000, 1000
+# An inequality pulls a member only part of a sigma, so it can be this much softer than an equality.
+INEQUALITY = 30.0
 
 Tick = Callable[[], object]
 
@@ -83,6 +85,7 @@ def _with_scales(problem: Problem, linear: Linearised, sizes: list[float]) -> Pr
     )
     reach += np.abs(linear.parameter_slopes[len(small.data) :]) @ steps
     fraction = np.clip(0.3 / (np.linalg.norm(data.values / problem.own) + 1), 1e-5, 3e-3)
+    fraction = np.where(np.equal(*problem.ends), fraction, min(INEQUALITY * fraction, 3e-3))
     return replace(problem, steps=steps, softness=fraction * np.where(reach > 0, reach, 1.0))
 
 
