@@ -35,7 +35,7 @@ class EvolvedSpec(Spec):
     """The checksum of the evolution's tables."""
 
 
-def _grids(values: Floats, threads: int | None) -> Grids:
+def evolve(values: Floats, threads: int | None) -> Grids:
     """From (members, flavours, nodes)."""
     operators = evolution.operators()
     evolved = np.zeros((len(values), len(PIDS), *operators.shape[2:]))
@@ -90,11 +90,11 @@ class Evolved(Basis):
     @cached_property
     def _frame(self) -> Grids:
         """The set's knots, names and keys, with no values to speak of."""
-        return _grids(np.zeros((1, len(FLAVOURS), len(evolution.operators()))), None)
+        return evolve(np.zeros((1, len(FLAVOURS), len(evolution.operators()))), None)
 
     @cached_property
     def _sample(self) -> Grids:
-        return _grids(self._values[:SAMPLE], None)
+        return evolve(self._values[:SAMPLE], None)
 
     def header(self) -> Grids:
         return self._frame
@@ -159,11 +159,11 @@ class Evolved(Basis):
         return ~(np.mean(self.unseen(points, function).clip(-1e9, 1e9) ** 2, axis=0) <= 1)
 
     def tabulated(self) -> Grids:
-        return _grids(self._values, None)
+        return evolve(self._values, None)
 
     def tabulated_rows(self, mixing: Floats, clip: bool, threads: int | None) -> Grids:
         mixed = product(mixing, self._values.reshape(self.size, -1), threads)
-        return _grids(mixed.reshape(-1, *self._values.shape[1:]), threads)
+        return evolve(mixed.reshape(-1, *self._values.shape[1:]), threads)
 
     def take(self, indices: Integers) -> Evolved:
         return Evolved(self.source.take(indices))

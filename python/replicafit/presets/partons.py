@@ -45,7 +45,9 @@ _SHAPES = {
     "s - sbar": _Shape(0.2, 0, "a_sminus", "b_s"),
     "c + cbar": _Shape(0.04, 0, "a_c", "b_c"),
 }
-SPREAD, FIELD = 0.6, "gaussian"
+SPREAD = 0.6
+# Beyond these, a parton would not vanish at x = 1, or a sum rule would rest on x below the tables.
+LEAST_B, LEAST_VALENCE_A = 1.0, 0.3
 # Positivity holds to this share of the largest quark's typical size at the same x. Near x = 1 the
 # sea is far smaller than that, and a strict bound there would fix a smooth field everywhere.
 TOLERANCE = 1e-3
@@ -92,16 +94,23 @@ def _positivity() -> list[Constraint]:
     ]
 
 
+def _limits() -> list[Constraint]:
+    least = {name: LEAST_B for name in EXPONENTS if name.startswith("b_")}
+    least |= dict.fromkeys(("a_uv", "a_dv", "a_sminus"), LEAST_VALENCE_A)
+    anywhere = {"x": 0.5, "Q2": Q0_SQUARED}
+    return [Constraint(anywhere, measures=name, at_least=end) for name, end in least.items()]
+
+
 @cache
 def preset() -> Preset:
     models = {
         name: Model(
             prefactor=f"{size} * x^{a} * (1 - x)^{b}",
             features=("x", "log(x)"),
-            field=FIELD,
+            field="matern5",
             typical=(centre, SPREAD),
             domain={"x": (0, 1), "Q2": _AT_Q0},
         )
         for name, (size, centre, a, b) in _SHAPES.items()
     }
-    return Preset(models, EXPONENTS, (*_sum_rules(), *_positivity()), evolved=True)
+    return Preset(models, EXPONENTS, (*_sum_rules(), *_positivity(), *_limits()), evolved=True)

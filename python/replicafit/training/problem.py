@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,8 @@ class Problem:
     """The variables of the data's map in a fit, about which the map is linearised to condense it."""
     exact: bool = False
     """Whether the replicas stray too far from there to be trained on the condensed data."""
+    _compiled: dict[tuple[Measurement, bytes], Map] = field(default_factory=dict)
+    """The data's last map, which problems that differ only in their errors share."""
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -104,7 +106,12 @@ class Problem:
     @cached_property
     def maps(self) -> tuple[Map, ...]:
         """That of the data, and that of any constraints."""
-        data = self.compile(self.data.measurement, self.levels)
+        key = self.data.measurement, self.levels.tobytes()
+        if (data := self._compiled.get(key)) is None:
+            data = self.compile(self.data.measurement, self.levels)
+            if not self.parent:
+                self._compiled.clear()
+                self._compiled[key] = data
         return (data, self.compile(self.bounds, self.bound_levels)) if self.bounds else (data,)
 
     def nodes(self, of: Map, function: str) -> Nodes:

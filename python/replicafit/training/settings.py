@@ -133,12 +133,14 @@ def fit_settings(
     preset = presets.find(data, isinstance(method, Genetic))
     models = _models(data, model, parameters, preset.models)
     used = {n for m in models.values() for n in formulas.names(formulas.parse(m.prefactor or "1"))}
+    absent = set(preset.parameters) - used
+    given = [c for c in preset.constraints if not absent & set(c.measurement.unknowns)]
     named = (constraint.naming(tuple(models)) for constraint in listed)
     settings = FitSettings(
         method=method or GaussNewton(),
         model=models,
         parameters={n: p for n, p in preset.parameters.items() if n in used} | dict(parameters),
-        constraints=(*preset.constraints, *(c for c in named if c not in preset.constraints)),
+        constraints=(*given, *(c for c in named if c not in given)),
         evolved=preset.evolved,
         declared_errors=preset.declared_errors,
         seed=whole_number("seed", seed, 0),
