@@ -7,7 +7,6 @@ import math
 import os
 import zipfile
 import zlib
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, TypeVar

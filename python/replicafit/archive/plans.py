@@ -77,6 +77,8 @@ def _check_posterior(plan: Plan, posterior: Posterior) -> None:
         size = sum(form.size for form in models[candidate.about]) + count
         expect(plan.arrays, f"centre_{candidate.about}", "<f8", size)
     expect(plan.arrays, "softness", "<f8", bounds)
+    if "about" in plan.arrays:
+        expect(plan.arrays, "about", "<f8", None)
     if "size" in plan.arrays:
         expect(plan.arrays, "size", "<f8", len(plan.data))
     for name, length in (("levels", len(plan.data)), ("bound_levels", bounds)):

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from replicafit.data.asymmetric import Asymmetric
 from replicafit.data.contents import Missing, check_names, check_size, report_left_out
 from replicafit.data.uncertain import moments, uncertain_numbers
-from replicafit.measurement import Bins, Kernel
+from replicafit.measurement import Bins
 from replicafit.measurement.bins import unpack_input
+from replicafit.measurement.kernels import AnyKernel
 from replicafit.measurement.measurement import Measures
 from replicafit.support import units
 from replicafit.support.arrays import (
@@ -173,7 +174,7 @@ def without_missing(arrays: Arrays, missing: Missing) -> Arrays:
             return {key: chosen(entry) for key, entry in part.items()}
         if isinstance(part, Size):
             return Size(tuple(side[kept] for side in part.sides), part.relative)
-        if isinstance(part, Kernel) and len(part) == len(kept):
+        if isinstance(part, AnyKernel) and len(part) == len(kept):
             return part.rows(np.flatnonzero(kept))
         return part[kept] if isinstance(part, Bins) or np.ndim(part) == 1 else part
 
@@ -246,7 +247,7 @@ def gather(
     errors: Mapping[str, Any],
     covariance: Any,
     experiment: Any,
-    measures: str | Kernel | None,
+    measures: str | AnyKernel | None,
     coefficients: Any,
     constants: Any,
     power: Any,

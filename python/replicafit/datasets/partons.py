@@ -1,6 +1,5 @@
 """Deep-inelastic data from nnpdf-data, each point with its theory in terms of the partons."""
 
-from dataclasses import replace
 from numbers import Real
 
 import numpy as np

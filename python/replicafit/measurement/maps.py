@@ -203,7 +203,7 @@ class Compiler:
         return self.formula(formula, centres, mean)
 
     def _share_nodes(self, kernels: Iterable[AnyKernel]) -> None:
-        """Kernels of the same functions share the variables of the nodes that they have in common."""
+        """Kernels of the same functions share the variables of their common nodes."""
         groups: dict[frozenset[str], list[Kernel | QuadraticKernel]] = {}
         for kernel in kernels:
             for term in kernel.terms.values() if isinstance(kernel, KernelFormula) else [kernel]:

@@ -107,7 +107,7 @@ class Basis(ABC):
         return grids and grids.combine(mixing, clip=clip, threads=threads)
 
     def header(self) -> Grids | None:
-        """A set with the ids, the knots and the keys of `tabulated`, which costs nothing to make."""
+        """A set with the ids, the knots and the keys of `tabulated`, at next to no cost."""
         return self.tabulated()
 
     def trained(self) -> Basis:

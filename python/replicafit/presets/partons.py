@@ -23,7 +23,7 @@ class _Shape(NamedTuple):
 
 
 # Regge theory gives a near 1/2 for what has a quantum number and near 0 for what has none, and the
-# counting rules give b near 3, 5 and 7. The valence a stays far from 0, where the sum rules diverge.
+# counting rules give b near 3, 5 and 7.
 EXPONENTS = {
     **{f"a_{name}": Parameter(0.65, 0.1) for name in ("uv", "dv", "delta", "sminus")},
     **{f"a_{name}": Parameter(-0.1, 0.1) for name in ("sea", "splus", "c")},

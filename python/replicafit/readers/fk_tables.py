@@ -27,7 +27,7 @@ class FkTable(NamedTuple):
     q0: float
     x: Floats
     weights: Floats
-    """Of x f: (bins, flavours, nodes), and for two hadrons (bins, flavours, nodes) + those again."""
+    """Of x f: (bins, flavours, nodes), with the last two again for a second hadron."""
     places: dict[str, Floats]
     """Each bin's centre, by the table's own labels."""
 

@@ -40,7 +40,7 @@ class Problem:
     parent: Problem | None = None
     """The problem that this one condenses."""
     about: Floats | None = None
-    """The variables of the data's map in a fit, about which the map is linearised to condense it."""
+    """The variables of the data's map in a fit, where it is linearised to be condensed."""
     exact: bool = False
     """Whether the replicas stray too far from there to be trained on the condensed data."""
     _compiled: dict[tuple[Measurement, bytes], Map] = field(default_factory=dict)

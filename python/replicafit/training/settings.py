@@ -132,6 +132,11 @@ def fit_settings(
         raise ArgumentError(f"the constraints have {count} points; the limit is {CONSTRAINT_LIMIT}")
     preset = presets.find(data, isinstance(method, Genetic))
     models = _models(data, model, parameters, preset.models)
+    if preset.evolved and (others := [name for name in models if name not in preset.models]):
+        raise ArgumentError(
+            f"the data measure {others[0]!r} beside the partons. Give what a point measures as a "
+            f"kernel over {', '.join(preset.models)}, or declare it with parameters="
+        )
     used = {n for m in models.values() for n in formulas.names(formulas.parse(m.prefactor or "1"))}
     absent = set(preset.parameters) - used
     given = [c for c in preset.constraints if not absent & set(c.measurement.unknowns)]
