@@ -24,15 +24,6 @@ def xf(pid, x, q2=Q2):
     return (pid in PIDS) * x ** (0.3 + pid / 50) * (1 - x) ** (3 + pid % 5)
 
 
-def xf_evolution(pid, x, q2):
-    """Written out, and not by the reader's rule."""
-    if pid == 21:
-        return xf(21, x)
-    u, d, s, c = (xf(q, x) + (1 if pid < 200 else -1) * xf(-q, x) for q in (2, 1, 3, 4))
-    sums = {0: u + d + s + c, 3: u - d, 8: u + d - 2 * s, 15: u + d + s - 3 * c, 24: u + d + s + c}
-    return sums[pid % 100]
-
-
 @pytest.fixture(scope="module")
 def partons():
     values = np.array([[[xf(pid, X)] * 2 for pid in PIDS]])
@@ -64,9 +55,8 @@ def write(folder, name, bins, hadrons=(2212,), q2=Q2, order=0, basis="Pdg", x=X,
     for key, value in keys.items():
         table.set_metadata(key, value)
     table.write_lz4(str(folder / f"{name}.pineappl.lz4"))
-    if not order:
-        source = xf if basis == "Pdg" else xf_evolution
-        return fk_table.FkTable(table).convolve([convolutions.Conv(kind, 2212)], [source])
+    if not order and abs(hadrons[0]) == 2212:
+        return fk_table.FkTable(table).convolve([convolutions.Conv(kind, 2212)], [xf])
 
 
 def predicted(partons, name, folder, **options):

@@ -151,7 +151,7 @@ class Contents:
             raise DataError("a data set needs a function")
         # Points of different kernels, and the points beside them, lack each other's labels.
         joined = len(measurement.kernels) + measurement.local.any() > 1
-        inputs = measurement.variables if joined else measurement.inputs
+        inputs = [n for n in measurement.inputs if not joined or n in measurement.variables]
         for label, values in (
             *((f"the input {name}", measurement.inputs[name]) for name in inputs),
             ("the value", self.values),

@@ -15,7 +15,7 @@ from replicafit.support.typing import Array, Floats, Integers
 __all__ = ["proton_dis"]
 
 # Many LHAPDF sets end here. The data begin at 3e-5, and only the spline's tails reach below.
-LOWEST_NODE, FOLDED_ONTO = 1e-6, 4
+LOWEST_NODE, FOLDED_ONTO = 1e-6, 3
 # The first that a set has. "dw" adds the errors of taking a nucleus for free nucleons.
 VARIANTS = ("legacy_dw", "legacy")
 ERROR_BITS = 20

@@ -44,7 +44,7 @@ def info() -> dict[str, str | tuple[str, ...]]:
     stored = tables.load("evolution")
     keys = {"Particle": 2212, "FlavorScheme": "variable", "NumFlavors": 5, "AlphaS_Type": "ipol"}
     keys |= dict.fromkeys(("OrderQCD", "AlphaS_OrderQCD"), int(stored["order"]))
-    keys |= {"MZ": float(stored["MZ"]), "AlphaS_MZ": float(stored["alphas_MZ"])}
+    keys |= {"MZ": float(stored["MZ"]), "AlphaS_MZ": round(float(stored["alphas_MZ"]), 9)}
     keys |= dict.fromkeys(("MDown", "MUp", "MStrange"), 0)
     keys |= {f"M{q}": float(stored[f"{q.lower()}_mass"]) for q in ("Charm", "Bottom", "Top")}
     lists = {"AlphaS_Qs": stored["Q_knots"], "AlphaS_Vals": stored["alphas"]}

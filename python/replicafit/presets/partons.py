@@ -47,7 +47,7 @@ _SHAPES = {
 }
 SPREAD = 0.6
 # Beyond these, a parton would not vanish at x = 1, or a sum rule would rest on x below the tables.
-LEAST_B, LEAST_VALENCE_A = 1.0, 0.3
+LEAST_B, LEAST_VALENCE_A, LEAST_SEA_A = 1.0, 0.3, -0.5
 # Positivity holds to this share of the largest quark's typical size at the same x. Near x = 1 the
 # sea is far smaller than that, and a strict bound there would fix a smooth field everywhere.
 TOLERANCE = 1e-3
@@ -97,6 +97,7 @@ def _positivity() -> list[Constraint]:
 def _limits() -> list[Constraint]:
     least = {name: LEAST_B for name in EXPONENTS if name.startswith("b_")}
     least |= dict.fromkeys(("a_uv", "a_dv", "a_sminus"), LEAST_VALENCE_A)
+    least |= dict.fromkeys(("a_g", "a_sea", "a_splus", "a_c"), LEAST_SEA_A)
     anywhere = {"x": 0.5, "Q2": Q0_SQUARED}
     return [Constraint(anywhere, measures=name, at_least=end) for name, end in least.items()]
 

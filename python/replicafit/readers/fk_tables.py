@@ -66,7 +66,7 @@ def _check_theory(path: Path, metadata: dict[str, str]) -> None:
         card = dict(json.loads(metadata.get("theory_card") or metadata["theory"]))
     except (KeyError, TypeError, ValueError):
         return
-    ours = {"PTO": int(stored["order"]), "alphas": float(stored["alphas_MZ"])}
+    ours = {"PTO": int(stored["order"]), "alphas": round(float(stored["alphas_MZ"]), 9)}
     if other := [f"{k} = {card[k]}" for k, value in ours.items() if card.get(k, value) != value]:
         warnings.warn(
             f"{path} was made with {' and '.join(other)}, but fitted partons are evolved at NNLO "
