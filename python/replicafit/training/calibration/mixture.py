@@ -53,7 +53,7 @@ def with_unseen(
     joined, widened = [], []
     for index, model in enumerate(linear.problem.settings.model.values()):
         form, prior = forms[index], priors[index]
-        if model.layers != () and not model.field:
+        if model.layers != () and (model.unseen or not model.field):
             cell, _, places = linear.cells(index, unseen.CENTRES)
             precisions, spread = (
                 np.bincount(cell, linear.precisions[index]),
