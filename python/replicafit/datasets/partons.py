@@ -18,11 +18,11 @@ __all__ = ["proton_dis"]
 LOWEST_NODE, FOLDED_ONTO = 1e-6, 3
 # The first that a set has. "dw" adds the errors of taking a nucleus for free nucleons.
 VARIANTS = ("legacy_dw", "legacy")
-ERROR_BITS = 20
+ERROR_BITS = 16
 
 
 def _rounded(errors: Floats) -> Floats:
-    """To six digits, which halves their size in an archive."""
+    """To five digits, which halves their size in an archive."""
     fractions, exponents = np.frexp(errors)
     return np.ldexp(np.round(fractions * 2**ERROR_BITS), exponents - ERROR_BITS)
 

@@ -56,7 +56,7 @@ def tabulate(ensemble: Members) -> Tables:
     basis, mixing = ensemble.basis, ensemble.mixing
     if not isinstance(basis, Networks):
         raise ArgumentError(
-            "only an ensemble of networks can be written as C or Fortran. This one holds grids: "
+            "only an ensemble of networks can be written as C or Fortran. This one rests on grids: "
             "export it as an LHAPDF set, which both languages can read."
         )
     if mixing is not None and (used := mixing.any(0)).any():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replicafit.data import Dataset
+from replicafit.measurement import Kernel
 from replicafit.model.choices import Model, Parameter
 from replicafit.model.constraints import Constraint
 from replicafit.partons import flavours, tables
@@ -48,6 +49,8 @@ _SHAPES = {
 SPREAD = 0.6
 # Beyond these, a parton would not vanish at x = 1, or a sum rule would rest on x below the tables.
 LEAST_B, LEAST_VALENCE_A, LEAST_SEA_A = 1.0, 0.3, -0.5
+# Evolution carries about twice a valence x f's value at the lowest node off the grid's end.
+VALENCE_AT_END = 3e-4
 # Positivity holds to this share of the largest quark's typical size at the same x. Near x = 1 the
 # sea is far smaller than that, and a strict bound there would fix a smooth field everywhere.
 TOLERANCE = 1e-3
@@ -99,7 +102,16 @@ def _limits() -> list[Constraint]:
     least |= dict.fromkeys(("a_uv", "a_dv", "a_sminus"), LEAST_VALENCE_A)
     least |= dict.fromkeys(("a_g", "a_sea", "a_splus", "a_c"), LEAST_SEA_A)
     anywhere = {"x": 0.5, "Q2": Q0_SQUARED}
-    return [Constraint(anywhere, measures=name, at_least=end) for name, end in least.items()]
+    last = flavours.nodes(tables.load("basis")["x"][:1])
+    return [Constraint(anywhere, measures=name, at_least=end) for name, end in least.items()] + [
+        Constraint(
+            {},
+            measures=Kernel(last, {f"{q} - {q}bar": [[1.0]]}),
+            at_least=-VALENCE_AT_END,
+            at_most=VALENCE_AT_END,
+        )
+        for q in "uds"
+    ]
 
 
 @cache
