@@ -49,8 +49,8 @@ _SHAPES = {
 SPREAD = 0.6
 # Beyond these, a parton would not vanish at x = 1, or a sum rule would rest on x below the tables.
 LEAST_B, LEAST_VALENCE_A, LEAST_SEA_A = 1.0, 0.3, -0.5
-# Evolution carries about twice a valence x f's value at the lowest node off the grid's end.
-VALENCE_AT_END = 3e-4
+# Evolution carries a few times the valence x f at the lowest node off the end of the grid.
+VALENCE_AT_END = 2e-4
 # Positivity holds to this share of the largest quark's typical size at the same x. Near x = 1 the
 # sea is far smaller than that, and a strict bound there would fix a smooth field everywhere.
 TOLERANCE = 1e-3

@@ -44,7 +44,7 @@ def _check_functions(measurement: Measurement, functions: list[str], declared: s
 
 
 def _models(
-    data: Dataset, model: ModelChoice, parameters: Iterable[str], known: Mapping[str, Model]
+    data: Dataset, model: ModelChoice, parameters: Iterable[str], defaults: Mapping[str, Model]
 ) -> dict[str, Model]:
     """One for each function of the data: the user's, over any preset."""
     functions = [name for name in data.measurement.unknowns if name not in parameters]
@@ -64,7 +64,7 @@ def _models(
         raise ArgumentError("model must be an rf.Model, or a dictionary of one for each function")
     models = {}
     for name in functions:
-        own, preset = model.get(name, Model()), known.get(name, Model())
+        own, preset = model.get(name, Model()), defaults.get(name, Model())
         if own.positive and own.link in ("linear", "sinh"):
             raise ArgumentError(f"Model: a {own.link} link cannot be positive")
         if own.positive is not None or own.link:  # The two go together.
