@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from replicafit import presets
 from replicafit.data.chi2 import acceptable
 from replicafit.support.display import Displayed, Section, with_error
 from replicafit.support.errors import ArgumentError
@@ -152,7 +153,9 @@ class ClosureResult(Displayed):
         groups = {"out of sample": self.out_of_sample} if self.universe.held_out.any() else {}
         groups["in sample"] = self.in_sample
         groups |= {f"{name} between points": own for name, own in self.function_space.items()}
-        return _table(groups | self.parameters)
+        # A preset's parameters only shape its prior, and the truth need have none.
+        hidden = presets.find(self.universe.truth, False).parameters
+        return _table(groups | {n: s for n, s in self.parameters.items() if n not in hidden})
 
     def split(self, threads: int | None = None) -> UncertaintySplit:
         """Where the uncertainty comes from. It fits the first run again at the other levels."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -61,6 +62,7 @@ class Universe:
             name: Parameter(self.true_parameters[name] + pull * p.width, p.width) if p.width else p
             for (name, p), pull in zip(self.settings.parameters.items(), pulls, strict=True)
         }
+        gc.collect()  # An earlier run's problems refer to each other, and hold large arrays.
         plan = engine.make_plan(data, self.settings.model_copy(update=changes), threads)
         records: list[Record] = []
         engine.prepare(plan)(list(range(1, self.replicas + 1)), threads, records.extend)
