@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from replicafit import _core
 from replicafit.members.measuring import Measuring
 from replicafit.support.errors import ArgumentError
 from replicafit.training import fields, unseen
@@ -18,9 +17,10 @@ FREE = 300.0
 KEPT_WIDTH, LEFT_EFFECT = 0.3, 0.01
 
 
-def check_constraints(problem: Problem, found: list[Tried]) -> None:
+def check_constraints(problem: Problem, found: list[Tried], allowed: float = 1.0) -> None:
+    """`allowed` is in units of the softness. A member that misses by less still gets a caution."""
     misses = np.abs(min((trial.misses for trial in found), key=lambda m: np.abs(m).max(initial=0)))
-    if not (misses <= 1e3 * _core.ALLOWED_MISS).all():
+    if not (misses <= allowed).all():
         worst = [
             point
             for point in np.argsort(-misses)[:SHOWN]

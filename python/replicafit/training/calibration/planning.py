@@ -37,6 +37,8 @@ FLAT_STEP = 30.0
 LOOSE_POINTS, LOOSE_SOURCES = 3000, 1000
 # An inequality pulls a member only part of a sigma, so it can be this much softer than an equality.
 INEQUALITY = 30.0
+# A first fit, from a rough guess, may miss sound constraints by so many times their softness.
+FIRST_MISS = 30.0
 
 Tick = Callable[[], object]
 
@@ -203,7 +205,7 @@ def _fields(
     search = Search(problem.small, Options(problem.small, first), threads, tick)
     found = search.outlines()
     for _ in range(2):
-        findings.check_constraints(problem, found)
+        findings.check_constraints(problem, found, FIRST_MISS)
         before, problem = problem, _after(problem, found[0], sizes)
         search = replace(search, problem=problem.small)
         same = (

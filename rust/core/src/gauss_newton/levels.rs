@@ -65,8 +65,8 @@ impl<S: Simd, T: Real, L: LeastSquares<S, T>> Minimiser for Levels<S, T, L> {
             binned.aim_at(&averages);
             binned.minimise(walker, &stop(3.0, 4), control)?;
         }
-        // From near the minimum there is no plateau to cross.
-        let near = self.binned.is_some() || walker.borrowed.is_some();
+        // Near the minimum, it is the bounds that keep a step damped, and no plateau.
+        let near = self.binned.is_some() || (walker.borrowed.is_some() && self.bounds.is_some());
         let window = if near { 2 } else { 5 };
         let converged = full.minimise(walker, &stop(1.0, window), control)?;
         let misses = full.project(walker);

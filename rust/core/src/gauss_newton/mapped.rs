@@ -407,7 +407,7 @@ impl<S: Simd, T: Real> LeastSquares<S, T> for Mapped<S, T> {
             let mut slots = &self.dense_slots[from..to];
             // Whole tiles of dense rows need no scattering.
             while slots.len() >= Self::LANES
-                && slots[0] % Self::LANES == 0
+                && slots[0].is_multiple_of(Self::LANES)
                 && slots[Self::LANES - 1] == slots[0] + Self::LANES - 1
             {
                 let lanes = row[slots[0] / Self::LANES - tiles.start].lanes_mut();
