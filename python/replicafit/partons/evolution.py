@@ -39,6 +39,21 @@ def sources(pid: int, values: Floats) -> dict[int, Floats]:
     return {index: row @ values for index, row in enumerate(mixing) if abs(row).max() > 1e-12}
 
 
+def number(quark: int, q: float) -> Floats:
+    """(flavours, nodes): weights for a valence number on the grid, at the first knot above q."""
+    from scipy.interpolate import CubicSpline
+
+    (x, scales), count = knots(), len(tables.rotation())
+    spline = CubicSpline(np.log(x), operators()[:, :, np.searchsorted(scales, q)], axis=-1)
+    integrals, units = spline.integrate(np.log(x[0]), 0), np.eye(count)[:, :, None]
+    parts = [
+        sign * shares * integrals[:, index]
+        for sign in (1, -1)
+        for index, shares in sources(sign * quark, units).items()
+    ]
+    return np.sum(parts, axis=0)
+
+
 def info() -> dict[str, str | tuple[str, ...]]:
     """The keys of an LHAPDF info file that state this theory."""
     stored = tables.load("evolution")

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from replicafit.data import Dataset
-from replicafit.measurement import Kernel
 from replicafit.model.choices import Model, Parameter
 from replicafit.model.constraints import Constraint
-from replicafit.partons import flavours, tables
+from replicafit.partons import evolution, flavours, tables
 from replicafit.partons.flavours import FLAVOURS, Q0_SQUARED
 from replicafit.presets.preset import Preset
 
@@ -49,8 +48,8 @@ _SHAPES = {
 SPREAD = 0.6
 # Beyond these, a parton would not vanish at x = 1, or a sum rule would rest on x below the tables.
 LEAST_B, LEAST_VALENCE_A, LEAST_SEA_A = 1.0, 0.3, -0.5
-# Evolution carries a few times the valence x f at the lowest node off the end of the grid.
-VALENCE_AT_END = 2e-4
+# So much of a valence number may have left the grid, at its lowest x, by 1 TeV.
+LOST_NUMBER = 1e-3
 # Positivity holds to this share of the largest quark's typical size at the same x. Near x = 1 the
 # sea is far smaller than that, and a strict bound there would fix a smooth field everywhere.
 TOLERANCE = 1e-3
@@ -102,15 +101,16 @@ def _limits() -> list[Constraint]:
     least |= dict.fromkeys(("a_uv", "a_dv", "a_sminus"), LEAST_VALENCE_A)
     least |= dict.fromkeys(("a_g", "a_sea", "a_splus", "a_c"), LEAST_SEA_A)
     anywhere = {"x": 0.5, "Q2": Q0_SQUARED}
-    last = flavours.nodes(tables.load("basis")["x"][:1])
+    x = tables.load("basis")["x"]
     return [Constraint(anywhere, measures=name, at_least=end) for name, end in least.items()] + [
         Constraint(
             {},
-            measures=Kernel(last, {f"{q} - {q}bar": [[1.0]]}),
-            at_least=-VALENCE_AT_END,
-            at_most=VALENCE_AT_END,
+            measures=flavours.kernel(x, evolution.number(quark, 1000.0)),
+            at_least=count - LOST_NUMBER,
+            at_most=count + LOST_NUMBER,
+            name=f"the number of {name} at 1 TeV",
         )
-        for q in "uds"
+        for name, quark, count in (("u - ubar", 2, 2), ("d - dbar", 1, 1), ("s - sbar", 3, 0))
     ]
 
 
