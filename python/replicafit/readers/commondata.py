@@ -1,7 +1,7 @@
 """The sets of the nnpdf-data package, whose files are read as data."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
 from importlib.util import find_spec
@@ -32,6 +32,8 @@ class CommonData:
     uncorrelated: dict[str, Floats]
     correlated: dict[str, Floats]
     normalisation: dict[str, Floats]
+    scaling: set[str] = field(default_factory=set)
+    """The uncorrelated errors that are declared to scale with the value."""
 
 
 def _root() -> Path:
@@ -71,6 +73,10 @@ def _column(entries: list[Any]) -> Floats:
     return np.array([np.nan if entry in ("null", "", "~") else entry for entry in entries], float)
 
 
+def variants(name: str) -> tuple[str, ...]:
+    return tuple(_observables(name.rpartition("_")[0]).get(name, {}).get("variants") or ())
+
+
 def _describe(name: str, variant: str | None) -> dict[str, Any]:
     description: dict[str, Any] | None = _observables(name.rpartition("_")[0]).get(name)
     if description is None:
@@ -90,6 +96,13 @@ def _describe(name: str, variant: str | None) -> dict[str, Any]:
             f"{name} has no errors until a variant is chosen: give variant=, one of {[*variants]}"
         )
     return description
+
+
+def theory_of(name: str, variant: str | None) -> dict[str, Any]:
+    """The names of the set's FK tables, and how they give its points."""
+    if not (theory := _describe(name, variant).get("theory")):
+        raise DataError(f"nnpdf-data names no FK tables for {name}")
+    return theory
 
 
 @lru_cache(maxsize=32)
@@ -124,6 +137,7 @@ def read_commondata(name: str, variant: str | None = None) -> CommonData:
             sizes = np.array([row[spelled.get(key, key)] for row in table["bins"]], float)
             if kind in UNCORRELATED_TYPES:
                 data.uncorrelated[key] = np.hypot(data.uncorrelated.get(key, 0), sizes)
+                data.scaling.update([key] * (definition["treatment"] == "MULT"))
             else:
                 sources = (
                     data.correlated if definition["treatment"] == "ADD" else data.normalisation

@@ -19,7 +19,7 @@ Constraints = Iterable[Constraint] | Constraint
 def _check_functions(measurement: Measurement, functions: list[str], declared: set[str]) -> None:
     """One formula cannot give two new functions, so the second is a slip of the pen."""
     known = declared | set(measurement.coefficients)
-    known |= {name for _, kernel in measurement.kernels for name in kernel.weights}
+    known |= {name for _, kernel in measurement.kernels for name in kernel.functions}
     given_by: dict[str, str] = {}
 
     def match(name: str, tried: set[str]) -> bool:
@@ -44,7 +44,7 @@ def _check_functions(measurement: Measurement, functions: list[str], declared: s
 
 
 def _models(
-    data: Dataset, model: ModelChoice, parameters: Iterable[str], genetic: bool
+    data: Dataset, model: ModelChoice, parameters: Iterable[str], defaults: Mapping[str, Model]
 ) -> dict[str, Model]:
     """One for each function of the data: the user's, over any preset."""
     functions = [name for name in data.measurement.unknowns if name not in parameters]
@@ -62,13 +62,16 @@ def _models(
         _check_functions(data.measurement, functions, set(model))
     else:
         raise ArgumentError("model must be an rf.Model, or a dictionary of one for each function")
-    known_models, models = presets.models(data, genetic), {}
+    models = {}
     for name in functions:
-        own, preset = model.get(name, Model()), known_models.get(name, Model())
+        own, preset = model.get(name, Model()), defaults.get(name, Model())
         if own.positive and own.link in ("linear", "sinh"):
             raise ArgumentError(f"Model: a {own.link} link cannot be positive")
         if own.positive is not None or own.link:  # The two go together.
             preset = preset.model_copy(update={"positive": None, "link": None})
+        if own.field or own.layers is not None or own.activation:  # And so do these.
+            cleared = {"layers": None, "activation": None} if own.field else {"field": None}
+            preset = preset.model_copy(update=cleared)
         models[name] = own.over(preset)
     return models
 
@@ -127,12 +130,24 @@ def fit_settings(
         raise ArgumentError("constraints must be a list of rf.Constraint")
     if (count := sum(len(constraint.lower) for constraint in listed)) > CONSTRAINT_LIMIT:
         raise ArgumentError(f"the constraints have {count} points; the limit is {CONSTRAINT_LIMIT}")
-    models = _models(data, model, parameters, isinstance(method, Genetic))
+    preset = presets.find(data, isinstance(method, Genetic))
+    models = _models(data, model, parameters, preset.models)
+    if preset.evolved and (others := [name for name in models if name not in preset.models]):
+        raise ArgumentError(
+            f"the data measure {others[0]!r} beside the partons. Give what a point measures as a "
+            f"kernel over {', '.join(preset.models)}, or declare it with parameters="
+        )
+    used = {n for m in models.values() for n in formulas.names(formulas.parse(m.prefactor or "1"))}
+    absent = set(preset.parameters) - used
+    given = [c for c in preset.constraints if not absent & set(c.measurement.unknowns)]
+    named = (constraint.naming(tuple(models)) for constraint in listed)
     settings = FitSettings(
         method=method or GaussNewton(),
         model=models,
-        parameters=dict(parameters),
-        constraints=tuple(constraint.naming(tuple(models)) for constraint in listed),
+        parameters={n: p for n, p in preset.parameters.items() if n in used} | dict(parameters),
+        constraints=(*given, *(c for c in named if c not in given)),
+        evolved=preset.evolved,
+        declared_errors=preset.declared_errors,
         seed=whole_number("seed", seed, 0),
         training_seed=whole_number(
             "training_seed", seed if training_seed is None else training_seed, 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -36,8 +37,8 @@ class Universe:
     """The true values, with the real errors."""
     held_out: Flags
     probes: Mapping[str, Floats]
-    true_functions: Floats
-    """(functions, probes)"""
+    true_functions: Mapping[str, Floats]
+    """At the probes."""
     true_parameters: Mapping[str, float]
     settings: FitSettings
     level: int
@@ -61,6 +62,7 @@ class Universe:
             name: Parameter(self.true_parameters[name] + pull * p.width, p.width) if p.width else p
             for (name, p), pull in zip(self.settings.parameters.items(), pulls, strict=True)
         }
+        gc.collect()  # An earlier run's problems refer to each other, and hold large arrays.
         plan = engine.make_plan(data, self.settings.model_copy(update=changes), threads)
         records: list[Record] = []
         engine.prepare(plan)(list(range(1, self.replicas + 1)), threads, records.extend)
@@ -68,7 +70,7 @@ class Universe:
         at_data = ensemble.predict_data(self.truth, threads=threads).members
         at_probes = [
             ensemble.predict(self.probes, function=name, threads=threads).members
-            for name in ensemble.functions
+            for name in self.true_functions
         ]
         residual = at_data[:, ~self.held_out].mean(0) - data.values
         return Run(

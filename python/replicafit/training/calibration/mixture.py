@@ -53,7 +53,7 @@ def with_unseen(
     joined, widened = [], []
     for index, model in enumerate(linear.problem.settings.model.values()):
         form, prior = forms[index], priors[index]
-        if model.layers != ():
+        if model.layers != () and (model.unseen or not model.field):
             cell, _, places = linear.cells(index, unseen.CENTRES)
             precisions, spread = (
                 np.bincount(cell, linear.precisions[index]),
@@ -168,7 +168,7 @@ def plan(problem: Problem, found: Sequence[Tried], inseparable: Sequence[str] = 
             models.append(forms)
         about, linear = bases[base]
         limit = None
-        if trial.fields is None:
+        if trial.fields is None or (problem.bounds and problem.parameters):
             # The pilots saw other errors, and perhaps fewer data.
             now = problem.chi2(trial.member.about(problem).predictions[: len(problem.data)])
             limit = trials.retraining_limit(
@@ -237,6 +237,7 @@ def finished(plan: Plan, problem: Problem, findings: list[str]) -> Plan:
         "softness": problem.softness,
     }
     arrays |= {"size": problem.size.along} if problem.size else {}
+    arrays |= {} if problem.about is None else {"about": problem.about}
     posterior = plan.posterior.model_copy(
         update={"findings": tuple(findings), "condensed": problem.directions is not None}
     )

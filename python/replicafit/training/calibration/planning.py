@@ -10,12 +10,12 @@ import numpy as np
 from replicafit import _core
 from replicafit.data import Dataset
 from replicafit.data.error_model import ErrorModel
-from replicafit.data.scaling import estimate
+from replicafit.data.scaling import declared, estimate
 from replicafit.measurement import Measurement, maps
 from replicafit.members.measuring import Measuring
 from replicafit.members.networks import Networks
 from replicafit.model.choices import Parameter
-from replicafit.model.forms import Function, NetworksSpec
+from replicafit.model.forms import Function, NetworksSpec, linked
 from replicafit.model.plan import FitSettings, Plan
 from replicafit.support.errors import DataError
 from replicafit.support.linalg import one_blas_thread
@@ -25,7 +25,7 @@ from replicafit.training.calibration.guesses import bare, guesses, response
 from replicafit.training.calibration.outlines import Options, check_defined
 from replicafit.training.calibration.search import Search
 from replicafit.training.calibration.trials import Tried
-from replicafit.training.linear import Linearised, linked
+from replicafit.training.linear import Linearised
 from replicafit.training.problem import FIRM_SIZE, Problem
 from replicafit.training.records import basis_of
 from replicafit.training.replicas import Trainer
@@ -35,6 +35,10 @@ QUADRATURE, SCOUTS = 0.005, 16
 # A flat parameter moves in steps of so many of the sigmas that it would have alone.
 FLAT_STEP = 30.0
 LOOSE_POINTS, LOOSE_SOURCES = 3000, 1000
+# An inequality pulls a member only part of a sigma, so it can be this much softer than an equality.
+INEQUALITY = 30.0
+# A first fit, from a rough guess, may miss sound constraints by so many times their softness.
+FIRST_MISS = 30.0
 
 Tick = Callable[[], object]
 
@@ -83,6 +87,7 @@ def _with_scales(problem: Problem, linear: Linearised, sizes: list[float]) -> Pr
     )
     reach += np.abs(linear.parameter_slopes[len(small.data) :]) @ steps
     fraction = np.clip(0.3 / (np.linalg.norm(data.values / problem.own) + 1), 1e-5, 3e-3)
+    fraction = np.where(np.equal(*problem.ends), fraction, min(INEQUALITY * fraction, 3e-3))
     return replace(problem, steps=steps, softness=fraction * np.where(reach > 0, reach, 1.0))
 
 
@@ -174,11 +179,14 @@ def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
     t0, slopes = found.linearise(variables)
     if not np.isfinite(t0).all():
         raise DataError(f"{contents.place(int(np.argmin(np.isfinite(t0))))}: the fit is not finite")
+    if refined.condensable and not refined.data.bins:
+        refined = replace(refined, about=variables.copy())
     variables[: len(problem.parameters)] = 0
     along = slopes @ variables
     # What is left of a ratio's is rounding.
     along[np.abs(along) < 1e-9 * np.abs(t0)] = 0
-    errors = ErrorModel(contents, t0, estimate(contents, t0))
+    scaling = declared(contents) if problem.settings.declared_errors else estimate(contents, t0)
+    errors = ErrorModel(contents, t0, scaling)
     return refined.with_errors(errors, _loose(errors, along, best.determined))
 
 
@@ -197,7 +205,7 @@ def _fields(
     search = Search(problem.small, Options(problem.small, first), threads, tick)
     found = search.outlines()
     for _ in range(2):
-        findings.check_constraints(problem, found)
+        findings.check_constraints(problem, found, FIRST_MISS)
         before, problem = problem, _after(problem, found[0], sizes)
         search = replace(search, problem=problem.small)
         same = (
@@ -233,10 +241,15 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: T
         problem = _after(problem, found[0], [guess.size for guess in search.options.guesses])
         inseparable, notes = findings.degeneracies(problem, found[0])
         plan = mixture.plan(problem, found, inseparable)
-        if data.bins or data.measurement.formulas or settings.constraints:
+        curved = data.measurement.formulas or not problem.maps[0].expression.affine
+        if data.bins or curved or settings.constraints:
             scouts = _scouts(plan, problem, threads)
             problem = _refined(problem, scouts)
             notes += findings.divisors(problem, _measuring(scouts))
+            if problem.directions and not problem.directions.holds(
+                _measuring(scouts).variables(problem.maps[0])
+            ):
+                problem = replace(problem, exact=True)
         if settings.constraints:
             # A flat parameter may have needed the constraints, and so stays where they put it.
             placed = zip(
