@@ -39,6 +39,7 @@ if TYPE_CHECKING:
         future_test,
         gaussianity,
         jackknife,
+        leave_one_out,
         self_correlation,
     )
 
@@ -57,6 +58,7 @@ _LAZY_NAMES = {
         "future_test",
         "gaussianity",
         "jackknife",
+        "leave_one_out",
         "self_correlation",
     ),
     "validation",
@@ -109,6 +111,7 @@ __all__ = [
     "gaussianity",
     "independent",
     "jackknife",
+    "leave_one_out",
     "lhapdf",
     "load",
     "merge",

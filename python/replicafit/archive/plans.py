@@ -10,7 +10,7 @@ from replicafit.data.scaling import Scaling
 from replicafit.measurement.quadrature import ORDERS
 from replicafit.model.constraints import Constraint
 from replicafit.model.forms import NetworksSpec
-from replicafit.model.plan import FitSettings, Plan, Posterior
+from replicafit.model.plan import PULL_SPREADS, WIDENING, FitSettings, Plan, Posterior
 from replicafit.support.arrays import expect
 from replicafit.support.settings import Spec
 from replicafit.support.typing import Array
@@ -101,6 +101,12 @@ def decode(spec: PlanSpec, arrays: Mapping[str, Array], basis: NetworksSpec | No
     own = {
         name.removeprefix(OWN): a for name, a in arrays.items() if name.startswith((OWN, "markers"))
     }
+    if any(name.startswith(WIDENING) for name in own):
+        for name in ("bias", "scale", "extra"):
+            expect(own, WIDENING + name, "<f8", len(data))
+        expect(own, WIDENING + "shifts", "<f8", len(data), None)
+    if PULL_SPREADS in own:
+        expect(own, PULL_SPREADS, "<f8", len(data.sources))
     settings = spec.settings.model_copy(update={"constraints": constraints})
     plan = Plan(data, settings, networks, t0, scaling, spec.posterior, own, spec.frozen)
     if spec.posterior:

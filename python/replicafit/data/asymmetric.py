@@ -4,10 +4,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
+from replicafit.data.contents import MOVED, Contents
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats
 
 AsymmetricRule: TypeAlias = Literal["dagostini", "nnpdf", "xfitter"]
+# In units of a point's total error.
+NOTABLE_MOVE = 0.5
 UNSIGNED = (
     "are never negative, and so look like sizes. They are signed shifts: write a downward one "
     "with its minus sign."
@@ -41,3 +44,18 @@ def symmetrise(plus: Floats, minus: Floats, rule: AsymmetricRule) -> tuple[Float
     if rule == "nnpdf":
         width = np.copysign(np.hypot(width, np.sqrt(2) * move), width)
     return np.zeros_like(move) if rule == "xfitter" else move, width
+
+
+def moves(data: Contents, errors: Floats, least: float = NOTABLE_MOVE) -> list[str]:
+    """A caution, if the rule has moved some values by more than `least` of their errors."""
+    moved = data.detail(MOVED)
+    sigmas = np.abs(moved) / np.where(errors > 0, errors, np.inf)
+    if sigmas[worst := int(np.argmax(sigmas))] <= least:
+        return []
+    count = np.count_nonzero(sigmas > least)
+    return [
+        f"The rule for asymmetric errors moved {count} value{'s' * (count > 1)} by over {least:g} "
+        f"sigma, and by {sigmas[worst]:.1f} sigma at {data.place(worst)}, from "
+        f"{data.values[worst] - moved[worst]:.4g} to {data.values[worst]:.4g}. "
+        "The rule 'xfitter' keeps the published values."
+    ]

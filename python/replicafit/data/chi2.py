@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from replicafit.data import Dataset
+from replicafit.data import Dataset, counts
+from replicafit.data.error_model import Widening
 from replicafit.support.display import Displayed, Section
 from replicafit.support.typing import Floats
 
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 def acceptable(points: int, slack: float = 0.1) -> float:
     """The highest chi2 per point that still passes.
 
-    It is three standard deviations up, by the Wilson-Hilferty form of the distribution, plus
-    `slack` for the rough edges of real tables.
+    It is as rare as three standard deviations, plus `slack` for the rough edges of real tables.
     """
-    spread = 2 / (9 * points)
-    return (1 - spread + 3 * math.sqrt(spread)) ** 3 + slack
+    from scipy.special import chdtri, ndtr
+
+    return float(chdtri(points, ndtr(-3))) / points + slack
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +33,17 @@ class Chi2(Displayed):
 
     data: Dataset
     residuals: Floats
+
+    @classmethod
+    def of(cls, data: Dataset, prediction: Floats, smearing: Widening | None) -> Chi2:
+        """With the errors that follow from a prediction: those of counts, and of the inputs."""
+        contents = data.contents
+        if not (smearing or contents.counted.any()):
+            return cls(data, prediction - data.values)
+        smearing = smearing or Widening.none(len(data))
+        residuals = counts.normal_residuals(contents, data.values - smearing.bias - prediction)
+        errors = np.hypot(counts.errors(contents, prediction), smearing.extra)
+        return cls(Dataset.from_contents(replace(contents, uncorrelated=errors)), -residuals)
 
     def _per_point(self, experiment: str | None) -> float:
         if experiment is None:
@@ -65,8 +76,12 @@ class Chi2(Displayed):
         )
 
     @property
+    def figure(self) -> str:
+        return f"chi2 per point is {self.total:.3f} for {len(self.data)} points"
+
+    @property
     def verdict(self) -> str:
-        figure = f"chi2 per point is {self.total:.3f} for {len(self.data)} points"
+        figure = self.figure
         if not self.good:
             return (
                 f"The fit does not describe the data: {figure}. Either the data disagree within "
@@ -76,7 +91,7 @@ class Chi2(Displayed):
         experiments = self.table().iloc[:-1].itertuples()
         if poor := [name for name, points, chi2 in experiments if chi2 > acceptable(points)]:
             verdict += f" It describes {', '.join(poor)} poorly."
-        if self.total < 0.5 - 2 / math.sqrt(len(self.data)):
+        if self.total < 0.5 - 2 / len(self.data) ** 0.5 and not self.data.contents.counted.any():
             verdict += " That is far below 1: check the errors and their correlations."
         return verdict
 

@@ -26,6 +26,8 @@ ROUNDING = 0.05
 ADDITIVE, MULTIPLICATIVE = "sys_", "norm_"
 Missing: TypeAlias = Literal["refuse", "drop"]
 MISSING_HINT = "To leave out such points, give missing='drop'."
+# The names of the details. An input's error is named by the prefix and the input.
+EXPOSURE, BACKGROUND, MOVED, INPUT_ERROR = "exposure", "background", "move", "error of "
 
 
 class DenseBlock(NamedTuple):
@@ -82,11 +84,28 @@ class Contents:
     """Of the inputs and of what is measured, by name, where the data came with them."""
     labels: dict[str, str] = field(default_factory=dict)
     """What to write on an axis in place of a name."""
+    details: dict[str, Floats] = field(default_factory=dict)
+    """Numbers that only some points have, and that are 0 for the others: a count's exposure and
+    background, an input's error, and the move of a value by the rule for asymmetric errors."""
+    notes: tuple[str, ...] = ()
+    """What was done to a matrix."""
+
+    def detail(self, name: str) -> Floats:
+        return self.details.get(name, np.broadcast_to(0.0, len(self.values)))
+
+    @property
+    def counted(self) -> Flags:
+        return self.detail(EXPOSURE) > 0
+
+    @property
+    def input_errors(self) -> dict[str, Floats]:
+        named = self.details.items()
+        return {n.removeprefix(INPUT_ERROR): e for n, e in named if n.startswith(INPUT_ERROR)}
 
     def freeze(self) -> None:
         columns = (*self.measurement.arrays(), self.experiment, self.power)
         blocks = (array for block in self.dense for array in block)
-        for array in (*columns, *blocks, self.values, self.uncorrelated, self.sizes):
+        for array in (*columns, *blocks, *self.details.values(), self.values, self.uncorrelated, self.sizes):
             array.flags.writeable = False
 
     @property
@@ -103,6 +122,18 @@ class Contents:
         names, indices = np.unique(self.experiment, return_inverse=True)
         places = {name: place for place, name in enumerate(self.experiments)}
         return np.array([places[name] for name in names.tolist()], np.int64)[indices]
+
+    @cached_property
+    def experiment_points(self) -> list[Integers]:
+        order = np.argsort(self.experiment_index, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.experiment_index))[:-1])
+
+    @cached_property
+    def without_errors(self) -> Flags:
+        """The experiments in which no point has an error of its own, or a source that differs
+        from a normalisation."""
+        stated = (self.own_errors > 0) | self.sizes[:, ~self.overall].any(1)
+        return np.bincount(self.experiment_index, stated) == 0
 
     @cached_property
     def overall(self) -> Flags:

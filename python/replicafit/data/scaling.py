@@ -5,7 +5,6 @@ as it stands would come out low, by a number of sigmas that grows with the point
 bias). So each error has a power p, and with `g = ln(value / t0)` a fit uses `error * exp(-p g)`.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,7 +79,7 @@ def _unexplained(smooth: Floats, values: Floats) -> Floats:
 def noise_logs(contents: Contents, t0: Floats) -> Floats:
     """g for each point, with the value and t0 kept above half a typical error."""
     logs = np.zeros(len(t0))
-    for at in _experiments(contents):
+    for at in contents.experiment_points:
         errors = np.log(contents.own_errors[at] + 1e-300)
         typical = errors - _unexplained(_smooth(contents, t0, at), errors)
         # Where an error is far below its neighbours', its value is too, or it is just precise.
@@ -90,11 +89,6 @@ def noise_logs(contents: Contents, t0: Floats) -> Floats:
             np.maximum(sign * contents.values[at], floor) / np.maximum(sign * t0[at], floor)
         )
     return logs.clip(-MOST_LOG, MOST_LOG)
-
-
-def _experiments(contents: Contents) -> Iterator[Integers]:
-    order = np.argsort(contents.experiment_index, kind="stable")
-    yield from np.split(order, np.cumsum(np.bincount(contents.experiment_index))[:-1])
 
 
 def _powers(sizes: Floats, logs: Floats, smooth: Floats) -> Floats:
@@ -163,7 +157,7 @@ def estimate(contents: Contents, t0: Floats) -> Scaling:
     """By experiment, and whatever the order of the points. A declared power is kept."""
     logs, additive = noise_logs(contents, t0), np.flatnonzero(~contents.multiplicative)
     own, sources = np.zeros(len(t0)), np.zeros((len(contents.experiments), len(contents.sources)))
-    for index, points in enumerate(_experiments(contents)):
+    for index, points in enumerate(contents.experiment_points):
         at = points[np.argsort(t0[points], kind="stable")[:: 1 + len(points) // MOST_POINTS]]
         sizes = np.column_stack([contents.uncorrelated[at], contents.sizes[np.ix_(at, additive)]])
         own[points], *sources[index, additive] = _powers(sizes, logs[at], _smooth(contents, t0, at))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal, Unpack
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -16,6 +17,12 @@ from replicafit.reduce.reweighting import Reweighting, reweight
 from replicafit.reduce.scope import Observables, Scope
 from replicafit.support.display import Displayed, Section
 from replicafit.support.typing import PathLike
+from replicafit.verdict import cautions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from replicafit.verdict.tables import Tables
 
 
 class Ensemble(Displayed, Members):
@@ -29,17 +36,45 @@ class Ensemble(Displayed, Members):
         """Write an archive. It replaces an earlier file only once it is whole."""
         archive.save(self, path)
 
+    @cached_property
+    def _faults(self) -> list[str]:
+        return cautions.of_data(self)
+
     def cautions(self) -> list[str]:
+        """What not to trust and why, in sentences. It is empty when all is well."""
+        if self.training is not None:
+            return [*super().cautions(), *self._faults, *cautions.of_values(self)]
         grids = self.basis.tabulated() if self.mixing is None else None
         found = contradictions(grids, self.kind) if grids and self.origin is None else []
-        return [*super().cautions(), *(f"In {self.basis.title()}, {text}." for text in found)]
+        return [f"In {self.basis.title()}, {text}." for text in found]
+
+    @cached_property
+    def _tables(self) -> Tables:
+        from replicafit.verdict.tables import Tables  # It needs pandas and SciPy.
+
+        return Tables(self)
+
+    def nuisances(self) -> pd.DataFrame:
+        """For each correlated source: its `pull`, the `constraint` that is left of its error, the
+        `spread` that the pull has for sound data, and pull over spread as its `significance`."""
+        return self._tables.nuisances()
+
+    def residuals(self) -> pd.DataFrame:
+        """For each point: the fit, the value `shifted` by the sources' pulls, and its own `pull`."""
+        return self._tables.residuals()
+
+    def budget(
+        self, quantity: Prediction, by: Literal["source", "experiment"] = "source"
+    ) -> pd.DataFrame:
+        """The error of one predicted number, split into parts that add in quadrature."""
+        return self._tables.budget(quantity, by)
 
     def sections(self) -> list[Section]:
         what = f"{', '.join(self.functions)}({', '.join(self.inputs)})"
         overview = f"{len(self)} {self.kind.noun} of {what}. {self.basis.describe()}"
         if self.training is None:
             return [*self.cautions(), *(self.origin.sections() if self.origin else ()), overview]
-        verdict = " ".join([*self.cautions(), self.chi2().verdict])
+        verdict = " ".join([*self.cautions(), cautions.closing(self, self._faults)]).strip()
         return [verdict, self.chi2().table(), overview, self.training.describe()]
 
     def to_hessian(

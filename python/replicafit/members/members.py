@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replicafit.data import Dataset
+from replicafit.data import Dataset, input_errors
 from replicafit.data.chi2 import Chi2
 from replicafit.measurement import Bins, Measurement
 from replicafit.measurement.bins import plain_input, unpack_input
@@ -304,12 +304,17 @@ class Members:
         """Chi2 per point of the centre, eq. (18); by default on the data that were fitted."""
         if data is None:
             return self._own_chi2
-        central = self.predict_data(data).central
-        return Chi2(data, central - data.values)
+
+        def central(measurement: Measurement) -> Floats:
+            measuring = self._measuring(measurement, None)
+            return self._predict(data.name, measurement, (len(data),), measuring).central
+
+        prediction = self.predict_data(data).central
+        return Chi2.of(data, prediction, input_errors.smearing(data.contents, central))
 
     @cached_property
     def _own_chi2(self) -> Chi2:
-        return self.chi2(self.data)
+        return self.chi2(self.fitted().judged)
 
     def derivative(
         self, by: str, points: Inputs | None = None, /, *, log: bool | None = None, **where: Any

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from replicafit import _core
+from replicafit.data import Dataset
 from replicafit.model.methods import Genetic
 from replicafit.model.plan import Plan
 from replicafit.support.arguments import describe_numbers
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 SHOWN_MODELS = 3
 # For the genetic method, which retrains nothing: a multiple of the median.
 FAILED_CHI2 = 4
+# Fewer replicas than this, stopped near their minima, do not move a band.
+UNSETTLED_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,16 @@ class Training:
     @property
     def numbers(self) -> Integers:
         return self.records["number"]
+
+    @property
+    def judged(self) -> Dataset:
+        """The data, with the estimated errors for the experiments that came with none."""
+        data = self.plan.data.contents
+        if not (bare := data.without_errors[data.experiment_index]).any():
+            return self.plan.data
+        errors = np.where(bare, self.plan.errors.errors.uncorrelated, data.uncorrelated)
+        details = {n: np.where(bare, 0.0, numbers) for n, numbers in data.details.items()}
+        return Dataset.from_contents(replace(data, uncorrelated=errors, details=details))
 
     def data_replicas(self) -> Floats:
         """The data that each replica was trained on, (replicas, points)."""
@@ -118,6 +131,12 @@ class Training:
             cautions.append(
                 f"Replicas {describe_numbers(off.tolist())} do not meet the constraints."
             )
+        unsettled = self.numbers[~self.records.get("converged", self.numbers > 0)]
+        if len(unsettled) > UNSETTLED_SHARE * len(self.numbers):
+            cautions.append(
+                f"{len(unsettled)} of {len(self.numbers)} replicas did not converge, so the band "
+                "may be off. training.table() marks them."
+            )
         if points >= 12 and (self.determined or 0) > 0.8 * points and not self.plan.data.bins:
             cautions.append(
                 "The fit follows nearly every point on its own, as if the errors were too small or "
@@ -154,4 +173,4 @@ class Training:
             )
         if plan.scaling:
             sentences.append(plan.scaling.describe(plan.data.contents))
-        return " ".join(sentences).strip()
+        return " ".join(filter(None, [*sentences, *plan.data.contents.notes]))

@@ -8,7 +8,7 @@ from pydantic import Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
 from replicafit.data import Dataset
-from replicafit.data.error_model import ErrorModel
+from replicafit.data.error_model import ErrorModel, Widening
 from replicafit.data.scaling import Scaling
 from replicafit.model.choices import Model, Parameter
 from replicafit.model.constraints import Constraint
@@ -16,6 +16,8 @@ from replicafit.model.forms import NetworksSpec
 from replicafit.model.methods import Method
 from replicafit.support.settings import Spec
 from replicafit.support.typing import Array, Floats
+
+WIDENING, PULL_SPREADS = "widening_", "pull_spreads"
 
 
 class FitSettings(Spec):
@@ -32,6 +34,8 @@ class FitSettings(Spec):
     training_seed: int = Field(ge=0, lt=2**63)
     fluctuate: bool
     """Whether each replica has its own Monte Carlo data, or all have the data themselves."""
+    scatter: bool = False
+    """Whether an extra error is estimated for each experiment, and carried into the band."""
 
     @property
     def seeds(self) -> tuple[int | None, int]:
@@ -97,6 +101,10 @@ class Posterior(Spec):
     """Whether the replicas are drawn and trained in the space of a kernel's nodes."""
     findings: tuple[str, ...] = ()
     """Cautions that the calibration came upon."""
+    faults: tuple[str, ...] = ()
+    """Those on data that disagree with each other, with their errors or with the model."""
+    estimates: str = ""
+    """The extra errors that were estimated, in words."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +117,16 @@ class Plan:
     scaling: Scaling | None = None
     posterior: Posterior | None = None
     arrays: Mapping[str, Array] = field(default_factory=dict)
-    """`markers_F`, and with a posterior: `levels`, `softness`, `bound_levels` and `centre_M`."""
+    """`markers_F`, and with a posterior: `levels`, `softness`, `bound_levels` and `centre_M`.
+    Where they apply: `pull_spreads`, and the parts of a `Widening` as `widening_*`."""
     frozen: bool = False
     """Whether it was made by a method that this release no longer has."""
 
     @cached_property
     def errors(self) -> ErrorModel:
-        return ErrorModel(self.data.contents, self.t0, self.scaling)
+        parts = [self.arrays.get(WIDENING + name) for name in Widening._fields]
+        widening = None if parts[0] is None else Widening._make(parts)
+        return ErrorModel(self.data.contents, self.t0, self.scaling, widening)
 
     @property
     def condensed(self) -> bool:

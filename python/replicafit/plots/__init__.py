@@ -13,6 +13,7 @@ from replicafit.plots.reduction import (
 )
 from replicafit.plots.training import history
 from replicafit.plots.validation import correlation, distribution
+from replicafit.plots.verdict import data_over_fit, impacts, nuisances
 
 __all__ = [
     "accuracy",
@@ -20,11 +21,14 @@ __all__ = [
     "compare",
     "correlation",
     "correlation_difference",
+    "data_over_fit",
     "distribution",
     "gan_training",
     "history",
+    "impacts",
     "kinematics",
     "luminosity_bands",
+    "nuisances",
     "pull",
     "ratio_bands",
     "relative_errors",

@@ -25,6 +25,11 @@ def with_error(value: float, error: float) -> str:
     return " +- ".join(f"{round(n, decimals):.{max(decimals, 0)}f}" for n in (value, error))
 
 
+def listed(names: list[str]) -> str:
+    """`a, b and c`"""
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
 def as_cell(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

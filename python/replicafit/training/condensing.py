@@ -82,11 +82,11 @@ def averages(data: Dataset, errors: ErrorModel, own: Floats, levels: Integers) -
     contents = Contents(
         name=data.name,
         measurement=_averaged(measurement, cell, average),
-        values=average @ data.values,
+        values=average @ errors.values,
         experiment=data.experiment[first],
         uncorrelated=np.sqrt(np.bincount(cell, (weights * uncorrelated) ** 2)),
         power=np.zeros(len(first)),
-        sources=tuple(ADDITIVE + source for source in data.sources),
+        sources=tuple(ADDITIVE + source for source in errors.sources),
         sizes=average @ shifts,
         dense=tuple(dense),
     )
@@ -105,7 +105,7 @@ class Directions:
     """The chi2 that no function can change."""
 
 
-def directions(data: Dataset, found: Map, covariance: _core.Covariance) -> Directions | None:
+def directions(values: Floats, found: Map, covariance: _core.Covariance) -> Directions | None:
     constants, slopes = found.linearise(np.zeros(found.size))
     if constants.any() or slopes[:, : len(found.parameters)].nnz:
         return None
@@ -124,10 +124,10 @@ def directions(data: Dataset, found: Map, covariance: _core.Covariance) -> Direc
         Kernel(nodes.points, {name: rows[:, nodes.variables]})
         for name, nodes in found.nodes.items()
     ]
-    plain = Dataset({"direction": everywhere}, of(data.values), 1.0, experiment="directions")
+    plain = Dataset({"direction": everywhere}, of(values), 1.0, experiment="directions")
     measurement = Measurement(
         dict(plain.inputs), kernels=tuple(KernelBlock(everywhere, k) for k in kernels)
     )
     pseudo = Dataset.from_contents(replace(plain.contents, measurement=measurement))
-    leftover = np.sum(covariance.whiten(data.values[None]) ** 2) - np.sum(pseudo.values**2)
+    leftover = np.sum(covariance.whiten(values[None]) ** 2) - np.sum(pseudo.values**2)
     return Directions(Condensed(pseudo, 0 * everywhere, of), max(float(leftover), 0.0))

@@ -97,6 +97,7 @@ def fit(
     model: ModelChoice = None,
     parameters: Parameters = None,
     constraints: Constraints = (),
+    scatter: bool = False,
     training_seed: int | None = None,
     fluctuate: bool = True,
     threads: int | None = None,
@@ -113,6 +114,8 @@ def fit(
         model: Overrides of the default model, or a dictionary of them by function.
         parameters: Physical parameters by name, for `measures=` and prefactors to use.
         constraints: Conditions that every member obeys.
+        scatter: Whether to estimate an extra error for each experiment, and carry it into the
+            band. An experiment with no errors at all is always fitted so.
         fluctuate: If false, every network is trained on the central data.
         threads: By default all cores, or with an executor one for each task.
         executor: A `dask.distributed` client or a `concurrent.futures` executor.
@@ -122,7 +125,7 @@ def fit(
     A replica is the same whatever the threads, the executor and the other replicas.
     """
     settings = fit_settings(
-        data, method, model, seed, training_seed, fluctuate, parameters, constraints
+        data, method, model, seed, training_seed, fluctuate, parameters, constraints, scatter
     )
     numbers, threads = replica_numbers(replicas), thread_count(threads)
     check_executor(executor)

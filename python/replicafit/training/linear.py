@@ -154,7 +154,7 @@ class Linearised:
     @cached_property
     def misses(self) -> Floats:
         """The rows' targets less their predictions."""
-        targets = np.concatenate([self.problem.data.values, self.problem.ends[0]])
+        targets = np.concatenate([self.problem.errors.values, self.problem.ends[0]])
         return np.where(np.isinf(self.errors), 0.0, targets - self.predictions)
 
     @cached_property

@@ -145,7 +145,7 @@ class Problem:
         return self.errors.covariance(size=self.size, floor=floor)
 
     def chi2(self, prediction: Floats) -> float:
-        return float(np.sum(self.covariance.whiten((prediction - self.data.values)[None]) ** 2))
+        return float(np.sum(self.covariance.whiten((prediction - self.errors.values)[None]) ** 2))
 
     def with_errors(self, errors: ErrorModel, along: Floats | None) -> Problem:
         """`along` is how the predictions grow with the functions' overall size. The prior is kept
@@ -173,7 +173,7 @@ class Problem:
         if not (fewer and found.expression.affine):
             return None
         plain = self.errors.covariance() if self.size else self.covariance
-        return condensing.directions(self.data, found, plain)
+        return condensing.directions(self.errors.values, found, plain)
 
     @cached_property
     def trained(self) -> Problem:

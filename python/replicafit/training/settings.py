@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from replicafit import presets
 from replicafit.data import Dataset
+from replicafit.data.contents import BACKGROUND
 from replicafit.measurement import Measurement, formulas
 from replicafit.model.choices import Model, ModelChoice, Parameter
 from replicafit.model.constraints import CONSTRAINT_LIMIT, Constraint
@@ -43,6 +46,14 @@ def _check_functions(measurement: Measurement, functions: list[str], declared: s
             )
 
 
+def _is_rate(data: Dataset, name: str) -> bool:
+    """Whether some counts, with no background, measure this function alone."""
+    contents, none = data.contents, np.zeros(len(data))
+    others = sum((np.abs(c) for other, c in data.coefficients.items() if other != name), none)
+    alone = (data.coefficients.get(name, none) > 0) & (others == 0)
+    return bool((alone & contents.counted & (contents.detail(BACKGROUND) == 0)).any())
+
+
 def _models(
     data: Dataset, model: ModelChoice, parameters: Iterable[str], genetic: bool
 ) -> dict[str, Model]:
@@ -65,6 +76,8 @@ def _models(
     known_models, models = presets.models(data, genetic), {}
     for name in functions:
         own, preset = model.get(name, Model()), known_models.get(name, Model())
+        if _is_rate(data, name) and not genetic:
+            preset = preset.over(Model(positive=True))
         if own.positive and own.link in ("linear", "sinh"):
             raise ArgumentError(f"Model: a {own.link} link cannot be positive")
         if own.positive is not None or own.link:  # The two go together.
@@ -112,11 +125,14 @@ def fit_settings(
     fluctuate: bool = True,
     parameters: Parameters = None,
     constraints: Constraints = (),
+    scatter: bool = False,
 ) -> FitSettings:
     if not isinstance(data, Dataset):
         raise ArgumentError(f"the data must be a Dataset, not {type(data).__name__}; see read_data")
     if not isinstance(method, GaussNewton | Genetic | None):
         raise ArgumentError(f"method must be rf.GaussNewton() or rf.Genetic(), not {method!r}")
+    if not isinstance(scatter, bool | np.bool_):
+        raise ArgumentError(f"scatter must be True or False, not {scatter!r}")
     parameters = {} if parameters is None else parameters
     if not isinstance(parameters, Mapping) or not all(
         isinstance(name, str) and isinstance(p, Parameter) for name, p in parameters.items()
@@ -138,6 +154,7 @@ def fit_settings(
             "training_seed", seed if training_seed is None else training_seed, 0
         ),
         fluctuate=fluctuate,
+        scatter=bool(scatter),
     )
     _check_names(data, settings)
     return settings

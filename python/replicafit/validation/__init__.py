@@ -6,6 +6,7 @@ from replicafit.validation.correlation import CrossCorrelation, correlate, self_
 from replicafit.validation.distribution import Gaussianity, gaussianity, kde
 from replicafit.validation.future import FutureResult, future_test
 from replicafit.validation.resampling import Estimate, bootstrap, jackknife
+from replicafit.validation.leave_out import leave_one_out
 
 __all__ = [
     "ClosureResult",
@@ -22,4 +23,5 @@ __all__ = [
     "jackknife",
     "kde",
     "self_correlation",
+    "leave_one_out",
 ]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from replicafit import _core
-from replicafit.data import Dataset
+from replicafit.data import Dataset, input_errors
 from replicafit.data.error_model import ErrorModel
 from replicafit.data.scaling import estimate
 from replicafit.measurement import Measurement, maps
@@ -20,7 +20,8 @@ from replicafit.model.plan import FitSettings, Plan
 from replicafit.support.errors import DataError
 from replicafit.support.linalg import one_blas_thread
 from replicafit.support.typing import Floats, Integers, Record
-from replicafit.training.calibration import findings, mixture
+from replicafit.training.calibration import explanations, findings, mixture
+from replicafit.training.calibration.explanations import Explainer
 from replicafit.training.calibration.guesses import bare, guesses, response
 from replicafit.training.calibration.outlines import Options, check_defined
 from replicafit.training.calibration.search import Search
@@ -34,6 +35,8 @@ from replicafit.training.replicas import Trainer
 QUADRATURE, SCOUTS = 0.005, 16
 # A flat parameter moves in steps of so many of the sigmas that it would have alone.
 FLAT_STEP = 30.0
+# Of the errors that follow from a fit, those of counts and of inputs take longest to settle.
+ITERATIONS = 4
 
 Tick = Callable[[], object]
 
@@ -41,7 +44,10 @@ Tick = Callable[[], object]
 def _diagonal(data: Dataset) -> ErrorModel:
     """For a first fit: each point's total error, which no noise can drag down."""
     none = {"sources": (), "sizes": np.zeros((len(data), 0)), "dense": ()}
-    return ErrorModel(replace(data.contents, uncorrelated=data.errors, **none))  # type: ignore[arg-type]
+    errors = data.errors
+    if data.contents.input_errors:
+        errors = np.hypot(errors, explanations.rough_errors(data))
+    return ErrorModel(replace(data.contents, uncorrelated=errors, **none))  # type: ignore[arg-type]
 
 
 def _first_problem(data: Dataset, settings: FitSettings) -> Problem:
@@ -161,13 +167,17 @@ def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
     along = slopes @ variables
     # What is left of a ratio's is rounding.
     along[np.abs(along) < 1e-9 * np.abs(t0)] = 0
-    return refined.with_errors(ErrorModel(contents, t0, estimate(contents, t0)), along)
+    smearing = input_errors.smearing(contents, lambda m: measuring.values(m, refined.levels)[0])
+    return refined.with_errors(ErrorModel(contents, t0, estimate(contents, t0), smearing), along)
 
 
 def _fields(
-    data: Dataset, settings: FitSettings, threads: int | None, tick: Tick
+    given: Dataset, settings: FitSettings, threads: int | None, tick: Tick
 ) -> tuple[Search, Problem, list[Tried]]:
-    """A field in each promising outline, and the problem as the best of them leaves it."""
+    """A field in each promising outline, and the problem as the best of them leaves it.
+
+    The search has the errors on which the model is chosen, which allow for faults of the data."""
+    data = explanations.with_some_errors(given)
     ErrorModel(data.contents).covariance()  # A singular one is refused before any training.
     problem = _first_problem(data, settings)
     check_defined(problem)
@@ -178,24 +188,29 @@ def _fields(
         problem = _balanced(_with_scales(problem, guess, sizes), guess)
     search = Search(problem.small, Options(problem.small, first), threads, tick)
     found = search.outlines()
-    for _ in range(2):
+    iterated = data.contents.counted.any() or bool(data.contents.input_errors)
+    for _ in range(ITERATIONS if iterated else 2):
         findings.check_constraints(problem, found)
         before, problem = problem, _after(problem, found[0], sizes)
         search = replace(search, problem=problem.small)
         same = (
             before.plain and not data.correlated and np.allclose(problem.own, before.own, 0.05, 0)
         )
-        if same or (before.errors.t0 is not None):
+        if same or (before.errors.t0 is not None and not explanations.differ(before, problem)):
             break
         found = search.again(found)
-    return search, problem, found
+    lenient, found = Explainer(problem, given).compete(search, found)
+    return replace(search, problem=lenient.small), problem, found
 
 
 def survey(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
     """A plan with t0, the errors' scaling and the markers, for a method with models of its own."""
     with one_blas_thread(), np.errstate(all="ignore"):
         _, problem, found = _fields(data, settings, threads, lambda: None)
-        return mixture.plan(problem, found[:1])
+        explainer = Explainer(problem, data)
+        diagnosis = explainer.diagnose(found[0])
+        problem = explainer.trained(diagnosis)
+        return explainer.recorded(mixture.plan(problem, found[:1]), diagnosis)
 
 
 def _scouts(plan: Plan, problem: Problem, threads: int | None) -> Networks:
@@ -210,9 +225,20 @@ def _scouts(plan: Plan, problem: Problem, threads: int | None) -> Networks:
 def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: Tick) -> Plan:
     with one_blas_thread(), np.errstate(all="ignore"):
         search, problem, found = _fields(data, settings, threads, tick)
-        found = search.models(found)
-        findings.check_constraints(problem, found)
-        problem = _after(problem, found[0], [guess.size for guess in search.options.guesses])
+        earlier, sizes = found, [guess.size for guess in search.options.guesses]
+        for last in (False, True):
+            found = search.models(earlier)
+            findings.check_constraints(problem, found)
+            problem = _after(problem, found[0], sizes)
+            explainer = Explainer(problem, data)
+            diagnosis = explainer.diagnose(found[0])
+            # A peak or a wave may have explained what the fields took for scatter.
+            lenient = explanations.widened(problem, diagnosis.widening())
+            if last or not explanations.differ(search.problem.parent or search.problem, lenient):
+                break
+            search = replace(search, problem=lenient.small)
+            earlier = search.again(earlier)
+        problem = explainer.trained(diagnosis)
         inseparable, notes = findings.degeneracies(problem, found[0])
         plan = mixture.plan(problem, found, inseparable)
         if data.bins or data.measurement.formulas or settings.constraints:
@@ -230,4 +256,4 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: T
             free = settings.model_copy(update={"constraints": (), "parameters": held})
             _, unbound, (best, *_) = _fields(data, free, threads, tick)
             notes += findings.tensions(replace(problem, functions=unbound.functions), best)
-        return mixture.finished(plan, problem, notes)
+        return explainer.recorded(mixture.finished(plan, problem, notes), diagnosis)

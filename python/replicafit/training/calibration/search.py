@@ -184,7 +184,7 @@ class Search:
             if form.layers:
                 cells = cells.holding(
                     function,
-                    prior.height * _templates(form, weights[function], linear.features[function]),
+                    prior.height * templates(form, weights[function], linear.features[function]),
                 )
         options = []
         for kind in ("line", "matern5"):
@@ -353,7 +353,7 @@ class Search:
         return sorted_by_score([*found, *self.networks(bases[0], found[0].score)])
 
 
-def _templates(form: Form, weights: Floats, features: Floats) -> Floats:
+def templates(form: Form, weights: Floats, features: Floats) -> Floats:
     """The hidden units, and their changes under a small shift, as (any, points)."""
     units = weights[: form.layers[0] * (features.shape[1] + 1)].reshape(form.layers[0], -1)
     sums = units[:, :-1] @ features.clip(-1e3, 1e3).T + units[:, -1:]

@@ -1,0 +1,197 @@
+"""Outliers, offsets and extra scatter compete with a rougher function to explain the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import ndtri
+
+from replicafit.data import Dataset
+from replicafit.data.error_model import Widening
+from replicafit.data.scaling import ranks
+from replicafit.model.plan import PULL_SPREADS, WIDENING, Plan
+from replicafit.support.errors import DataError
+from replicafit.support.typing import Flags, Floats
+from replicafit.training import fields
+from replicafit.training.calibration.evidence import FLAT_STEPS
+from replicafit.training.calibration.search import Search, sorted_by_score, templates
+from replicafit.training.calibration.trials import Tried
+from replicafit.training.linear import Linearised
+from replicafit.training.problem import Problem
+from replicafit.training.trainee import LEAST_SEEN
+from replicafit.verdict import wording
+from replicafit.verdict.diagnosis import FALSE_ALARMS, Diagnosis
+from replicafit.verdict.precision import Own, Precision
+
+# A fit that chases a fault hides it, so a smoother one is tried on this much weaker a suspicion,
+# or when it takes this share of the points to determine the fit.
+SUSPICION, CHASING = 0.05, 0.25
+MOST_ROUNDS, LEAST_POINTS = 3, 5
+# The mean change in the logarithms of the errors that calls for another look.
+NOTICEABLE = 0.12
+# Points times shapes: beyond the first, only those that the data see are kept.
+FEW_VALUES, MOST_VALUES, LEAST_SHAPES = 2e5, 2e7, 12
+
+
+def rough_errors(data: Dataset) -> Floats:
+    """For each experiment, from the differences between neighbouring points."""
+    errors = np.zeros(len(data))
+    for at in data.contents.experiment_points:
+        values = data.values[at]
+        places = np.column_stack([ranks(np.nan_to_num(v[at])) for v in data.inputs.values()])
+        near = KDTree(places).query(places, [1, 2, 3])[1].clip(max=len(at) - 1)
+        steps = np.abs(values[near] - values[:, None])[near != np.arange(len(at))[:, None]]
+        typical = np.median(steps) / (2**0.5 * ndtri(0.75)) if len(at) > 1 else 0.0
+        errors[at] = typical or values.std() or 1e-3 * np.abs(data.values).max() or 1.0
+    return errors
+
+
+def with_some_errors(data: Dataset) -> Dataset:
+    """With rough errors for the experiments that have none."""
+    contents = data.contents
+    if not (bare := contents.without_errors[contents.experiment_index]).any():
+        return data
+    for index in np.flatnonzero(contents.without_errors):
+        if len(points := contents.experiment_points[index]) < LEAST_POINTS:
+            raise DataError(
+                f"experiment {data.experiments[index]!r} has no errors, and its {len(points)} "
+                f"points are too few to estimate them from: that takes {LEAST_POINTS}"
+            )
+    errors = np.where(bare, rough_errors(data), data.uncorrelated)
+    power = np.where(bare, 0.0, contents.power)
+    return Dataset.from_contents(replace(contents, uncorrelated=errors, power=power))
+
+
+def differ(before: Problem, after: Problem) -> bool:
+    return bool(np.abs(np.log(after.own / before.own)).clip(0, 1).mean() > NOTICEABLE)
+
+
+def widened(problem: Problem, widening: Widening) -> Problem:
+    if not widening.any():
+        return problem
+    return problem.with_errors(problem.errors.widened(widening), problem.size and problem.size.along)
+
+
+def _shapes(problem: Problem, best: Tried, linear: Linearised) -> Floats:
+    """What the prior lets the predictions do. A network stands on a field that is much like it."""
+    fitted, count = best.base or best, len(problem.data)
+    widths = problem.steps * np.where(problem.flat, FLAT_STEPS, 1.0)
+    moves = [linear.parameter_slopes[:count].T * widths[:, None]]
+    for index, (form, prior) in enumerate(zip(fitted.forms, fitted.priors, strict=True)):
+        features = linear.features[index]
+        field = fields.layer(form, "field", prior.field)
+        if field and len(field.weights) * len(features) > FEW_VALUES:
+            small = linear if problem.small is problem else fitted.member.about(problem.small)
+            seen = small.seen(index, field.values(small.features[index]))
+            squares, axes = np.linalg.eigh(seen @ seen.T)
+            most = max(int(MOST_VALUES / len(features)), LEAST_SHAPES)
+            field = field.mixed(axes[:, squares > LEAST_SEEN**2].T[-most:])
+        shapes = [prior.trend * features.T, np.full((1, len(features)), prior.level)]
+        layers = (field, fields.layer(form, "trend", prior.trend))
+        shapes += [layer.values(features) for layer in layers if layer]
+        if form.layers:
+            shapes.append(prior.height * templates(form, fitted.member.weights[index], features))
+        moves.append((linear.slopes[index][:count] @ np.vstack(shapes).T).T)
+    return np.vstack(moves)
+
+
+class Explained(NamedTuple):
+    cost: float
+    """-2 ln(evidence times prior), with the terms that depend on the errors."""
+    fit: Tried
+    widening: Widening
+
+
+@dataclass(frozen=True, eq=False)
+class Explainer:
+    problem: Problem
+    """With the stated errors."""
+    given: Dataset
+    """The data before `with_some_errors`."""
+
+    @property
+    def guessed(self) -> Flags:
+        return self.given.contents.without_errors
+
+    @property
+    def estimated(self) -> Flags:
+        return self.guessed | self.problem.settings.scatter
+
+    def diagnose(self, best: Tried, false_alarms: float = FALSE_ALARMS) -> Diagnosis:
+        problem = self.problem
+        linear = best.member.about(problem)
+        prediction, shapes = linear.predictions[: len(problem.data)], _shapes(problem, best, linear)
+        return Diagnosis(
+            problem.errors, prediction, shapes, self.estimated, self.guessed, false_alarms
+        )
+
+    def _cost(self, fit: Tried, diagnosis: Diagnosis, widening: Widening) -> float:
+        errors = self.problem.errors.widened(widening)
+        precision = Precision.of(Own.of(errors.errors), errors.errors.shifts.T)
+        residuals = errors.values - diagnosis.prediction
+        return fit.score - fit.chi2 + residuals @ precision(residuals) + precision.volume
+
+    def _settled(self, search: Search, fit: Tried, widening: Widening) -> Explained | None:
+        """The field and the faults in turn, each given the other. None if no fault remains."""
+        problem = widened(self.problem, widening)
+        for _ in range(MOST_ROUNDS):
+            if (tried := replace(search, problem=problem.small).field(fit.choice, fit)) is None:
+                return None
+            fit, diagnosis = tried, self.diagnose(tried)
+            if not (widening := diagnosis.widening()).any():
+                return None
+            before, problem = problem, widened(self.problem, widening)
+            if not differ(before, problem):
+                break
+        cost = self._cost(fit, diagnosis, widening) + diagnosis.explanation.price
+        return Explained(cost, fit, widening)
+
+    def compete(self, search: Search, found: list[Tried]) -> tuple[Problem, list[Tried]]:
+        """The problem with the errors on which to choose the model, and its fields."""
+        best, none = found[0], Widening.none(len(self.problem.data))
+        first = self.diagnose(best, SUSPICION)
+        starts = [first.widening()]
+        if best.determined > CHASING * len(self.problem.small.data):
+            starts.append(none._replace(scale=first.unpredictable()))
+        rivals = [r for start in starts if start.any() and (r := self._settled(search, best, start))]
+        if rivals and not self.guessed.any():
+            rivals.append(Explained(self._cost(best, first, none), best, none))
+        if not rivals or (winner := min(rivals, key=lambda rival: rival.cost)).fit is best:
+            return self.problem, found
+        problem = widened(self.problem, winner.widening)
+        search = replace(search, problem=problem.small)
+        others = found[1:]
+        if abs(winner.fit.determined - best.determined) > 1 + CHASING * best.determined:
+            # The features and the links were chosen by a fit that chased the fault.
+            others = [trial for trial in search.outlines() if trial.choice != best.choice]
+        return problem, sorted_by_score([winner.fit, *(search.again(others) if others else ())])
+
+    def _carried(self, diagnosis: Diagnosis) -> Widening:
+        """What of the faults goes into the band."""
+        found = diagnosis.widening()
+        if self.problem.settings.scatter:
+            return found
+        scale = np.where(self.guessed[self.given.contents.experiment_index], found.scale, 1.0)
+        return Widening.none(len(scale))._replace(scale=scale)
+
+    def trained(self, diagnosis: Diagnosis) -> Problem:
+        """With the errors that the replicas get."""
+        return widened(self.problem, self._carried(diagnosis))
+
+    def recorded(self, plan: Plan, diagnosis: Diagnosis) -> Plan:
+        """With the data as they were given, and all that was added to their errors."""
+        errors, arrays, posterior = self.trained(diagnosis).errors, {}, plan.posterior
+        if widening := errors.widening:
+            guesses = (self.problem.data.uncorrelated - self.given.uncorrelated) * widening.scale
+            widening = widening._replace(extra=np.hypot(widening.extra, guesses))
+            arrays = {WIDENING + name: part for name, part in widening._asdict().items()}
+        if posterior:
+            estimates = wording.estimates(diagnosis) if self.estimated.any() else ""
+            words = {"faults": tuple(wording.cautions(diagnosis)), "estimates": estimates}
+            posterior = posterior.model_copy(update=words)
+        if self.given.sources and not self.estimated.any():
+            arrays[PULL_SPREADS] = diagnosis.pull_spreads()
+        return replace(plan, data=self.given, posterior=posterior, arrays={**plan.arrays, **arrays})

@@ -1,0 +1,1 @@
+"""What is wrong with a fit's data, and the tools to look: pulls, residuals and error budgets."""
