@@ -82,11 +82,15 @@ class Diagnosis:
     guessed: Flags
     """The experiments that came with no errors, and now have a rough guess."""
     false_alarms: float = FALSE_ALARMS
+    fitted: Floats | float = 0.0
+    """The part of the prediction that is a sum of the shapes. Without it the prior counts as
+    centred on the fit, which errs toward silence."""
 
     @cached_property
     def residuals(self) -> Floats:
+        """From the centre of the prior."""
         residuals = self.errors.values - self.prediction
-        return counts.normal_residuals(self.errors.contents, residuals)
+        return counts.normal_residuals(self.errors.contents, residuals) + self.fitted
 
     @cached_property
     def own(self) -> Own:

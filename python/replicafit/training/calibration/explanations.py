@@ -98,6 +98,16 @@ def _shapes(problem: Problem, best: Tried, linear: Linearised) -> Floats:
     return np.vstack(moves)
 
 
+def _fitted(best: Tried, linear: Linearised) -> Floats | float:
+    """What a field adds to the centre of its prior, if `_shapes` holds the whole of it."""
+    problem = linear.problem
+    if problem.small is not problem or any(form.layers for form in best.member.forms):
+        return 0.0
+    own = zip(linear.slopes, linear.outputs, best.outlines, strict=True)
+    moves = sum(slopes @ (outputs - outline.centre) for slopes, outputs, outline in own)
+    return (moves + linear.parameter_slopes @ (linear.parameters - problem.start))[: len(problem.data)]
+
+
 class Explained(NamedTuple):
     cost: float
     """-2 ln(evidence times prior), with the terms that depend on the errors."""
@@ -125,7 +135,7 @@ class Explainer:
         linear = best.member.about(problem)
         prediction, shapes = linear.predictions[: len(problem.data)], _shapes(problem, best, linear)
         return Diagnosis(
-            problem.errors, prediction, shapes, self.estimated, self.guessed, false_alarms
+            problem.errors, prediction, shapes, self.estimated, self.guessed, false_alarms, _fitted(best, linear)
         )
 
     def _cost(self, fit: Tried, diagnosis: Diagnosis, widening: Widening) -> float:
