@@ -23,7 +23,8 @@ from replicafit.verdict.precision import Own, Precision
 from replicafit.verdict.scatter import Noise, Scatter
 from replicafit.verdict.suspects import Axis, Kind, Suspect
 
-# The chance that sound data fail the tests of one kind. There are five kinds.
+# The chance that sound data fail the tests of one kind. There are five kinds, and that of
+# scatter, which has the least power, gets up to three times as much.
 FALSE_ALARMS = 0.006
 MOST_FAULTS, MOST_ROUNDS, SETTLED = 20, 6, 0.03
 # The data cannot choose between faults whose squared significances are this close.
@@ -196,7 +197,9 @@ class Diagnosis:
         noise = Noise(squares, precision.freedom.clip(1e-12), (self._least * self.own.errors) ** 2)
         size = np.hypot(self.prediction, np.median(np.abs(self.prediction)) / 1e3 + 1e-150)
         forms = {MULTIPLE: self.own.errors, CONSTANT: np.ones(len(size)), FRACTION: size}
-        alone = self._limit((len(groups) + (len(groups) > 1)) / 2)
+        # These tests are one-sided. Each experiment's shares a level with the others'.
+        alone, together = self._limit(len(groups) / 2), self._limit(1 / 4)
+        alone = together if len(groups) == 1 else alone
         chosen = [
             (e,) for e, at in enumerate(groups) if self.estimated[e] or noise.sigmas(at) > alone
         ]
@@ -205,12 +208,13 @@ class Diagnosis:
         for experiments in [*chosen, *[rest] * (len(rest) > 1)]:
             points, free = np.concatenate([groups[e] for e in experiments]), experiments in chosen
             free = free and bool(self.estimated[experiments[0]])
-            if free or (sigmas := noise.sigmas(points)) > alone:
+            limit = alone if len(experiments) == 1 else together
+            if free or (sigmas := noise.sigmas(points)) > limit:
                 # A matrix can only be scaled as a whole.
                 allowed = {MULTIPLE: self.own.errors} if self.own.dense[points].any() else forms
                 scatters.append(noise.scatter(experiments, points, allowed))
-                variances[points] += scatters[-1].variances * (free or _belief(sigmas, alone))
-                price += alone**2 * (not free)
+                variances[points] += scatters[-1].variances * (free or _belief(sigmas, limit))
+                price += limit**2 * (not free)
         return scatters, np.sqrt(variances) / self.own.errors, price
 
     def _settled(self, scale: Floats) -> Explanation:

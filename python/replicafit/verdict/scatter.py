@@ -10,8 +10,8 @@ from scipy.special import chdtrc, ndtri
 
 from replicafit.support.typing import Floats, Integers
 
-# Tables round their errors, so an excess of chi2 below this is no finding however many the points.
-SLACK = 1.04
+# Tables round their errors, so chi2 per point is known no better than this however many the points.
+LEAST_SPREAD = 0.02
 SIZES, REFINEMENTS = 15, 3
 # In -2 ln(likelihood), what a form pays for not being a multiple of the stated errors.
 FORM_PRICE = 2.0
@@ -60,8 +60,9 @@ class Noise(NamedTuple):
         chi2, freedom = np.sum(self.squares[points] / self.stated[points]), self.freedom[points].sum()
         if freedom < 1 or chi2 < freedom:
             return 0.0
-        chance = chdtrc(freedom, chi2 / SLACK)
-        return float(-ndtri(chance) if chance > 1e-300 else np.sqrt(chi2 - freedom))
+        chance = chdtrc(freedom, chi2)
+        sigmas = -ndtri(chance) if chance > 1e-300 else np.sqrt(chi2 - freedom)
+        return float(min(sigmas, (chi2 / freedom - 1) / LEAST_SPREAD))
 
     def scatter(
         self, experiments: tuple[int, ...], points: Integers, forms: dict[str, Floats]
