@@ -24,6 +24,8 @@ class DataSpec(MeasurementSpec):
     dense_blocks: int = Field(ge=0)
     units: dict[str, str] = Field(default_factory=dict)
     labels: dict[str, str] = Field(default_factory=dict)
+    details: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def encode_data(data: Dataset) -> tuple[DataSpec, dict[str, Array]]:
@@ -38,6 +40,7 @@ def encode_data(data: Dataset) -> tuple[DataSpec, dict[str, Array]]:
         arrays["data_power"] = data.contents.power
     for number, (points, matrix) in enumerate(data.contents.dense):
         arrays |= {f"data_dense_points_{number}": points, f"data_dense_matrix_{number}": matrix}
+    arrays |= {f"data_detail_{k}": d for k, d in enumerate(data.contents.details.values())}
     spec = DataSpec(
         **dict(measured),
         name=data.name,
@@ -46,6 +49,8 @@ def encode_data(data: Dataset) -> tuple[DataSpec, dict[str, Array]]:
         dense_blocks=len(data.contents.dense),
         units=data.contents.units,
         labels=data.contents.labels,
+        details=tuple(data.contents.details),
+        notes=data.contents.notes,
     )
     return spec, arrays
 
@@ -76,6 +81,11 @@ def decode_data(spec: DataSpec, arrays: Mapping[str, Array]) -> Dataset:
         dense=tuple(dense),
         units=spec.units,
         labels=spec.labels,
+        details={
+            name: expect(arrays, f"data_detail_{k}", "<f8", points)
+            for k, name in enumerate(spec.details)
+        },
+        notes=spec.notes,
     )
     contents.check()
     return Dataset.from_contents(contents)

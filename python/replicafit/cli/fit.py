@@ -61,6 +61,9 @@ def fit(
     replicas: Annotated[str | None, typer.Option(help="N, or FIRST-LAST. By default 1000.")] = None,
     seed: Annotated[int | None, typer.Option(help="By default 1.")] = None,
     method: MethodName = None,
+    scatter: Annotated[
+        bool | None, typer.Option(help="Estimate an extra error for each experiment.")
+    ] = None,
     threads: Threads = None,
     scheduler: Scheduler = None,
     checkpoint: Annotated[
@@ -73,7 +76,7 @@ def fit(
 ) -> None:
     """Fit an ensemble to data. If it is stopped, the same command resumes it."""
     files = files or []
-    card, folder = runcard(files, reading, method, replicas=replicas, seed=seed)
+    card, folder = runcard(files, reading, method, replicas=replicas, seed=seed, scatter=scatter)
     named = len(files) == 1 and is_runcard(files[0])
     shard = f"-{card.replicas}" if "-" in str(card.replicas) else ""
     chosen = output is not None

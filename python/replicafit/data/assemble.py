@@ -13,7 +13,7 @@ from replicafit.data.asymmetric import (
     look_like_sizes,
     symmetrise,
 )
-from replicafit.data.contents import ADDITIVE, MULTIPLICATIVE, Contents, DenseBlock
+from replicafit.data.contents import ADDITIVE, MOVED, MULTIPLICATIVE, Contents, DenseBlock
 from replicafit.data.given import Arrays, Size, error_label, texts
 from replicafit.measurement import Measurement
 from replicafit.support.errors import DataError, ReplicafitWarning
@@ -67,6 +67,7 @@ def assemble(arrays: Arrays, labels: Any, rule: AsymmetricRule) -> Contents:
         dense=() if matrix is None else (DenseBlock(np.arange(points), matrix),),
         units=arrays.units,
         labels=texts(labels, "labels"),
+        details=dict(arrays.details),
     )
     contents.check_finite("the value", centre)
     if power is None:
@@ -87,6 +88,8 @@ def assemble(arrays: Arrays, labels: Any, rule: AsymmetricRule) -> Contents:
             warnings.warn(problem, ReplicafitWarning, stacklevel=4)
         move, symmetric = symmetrise(error.sides[0], error.sides[1], rule)
         centre[:] += move
+        if move.any():
+            contents.details[MOVED] = contents.detail(MOVED) + move
         return symmetric
 
     for key, error in uncorrelated.items():

@@ -52,7 +52,7 @@ def moves(data: Contents, errors: Floats, least: float = NOTABLE_MOVE) -> list[s
     sigmas = np.abs(moved) / np.where(errors > 0, errors, np.inf)
     if sigmas[worst := int(np.argmax(sigmas))] <= least:
         return []
-    count = np.count_nonzero(sigmas > least)
+    count = int(np.sum(sigmas > least))
     return [
         f"The rule for asymmetric errors moved {count} value{'s' * (count > 1)} by over {least:g} "
         f"sigma, and by {sigmas[worst]:.1f} sigma at {data.place(worst)}, from "

@@ -68,6 +68,11 @@ def combine(*parts: Dataset) -> Dataset:
         sources=tuple(columns),
         sizes=sizes,
         dense=tuple(dense),
+        details={
+            name: np.concatenate([part.contents.detail(name) for part in parts])
+            for name in sorted({name for part in parts for name in part.contents.details})
+        },
+        notes=tuple(note for part in parts for note in part.contents.notes),
         units=units.merged(*(part.units for part in parts)),
         labels={name: text for part in parts[::-1] for name, text in part.labels.items()},
     )

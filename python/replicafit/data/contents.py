@@ -195,8 +195,21 @@ class Contents:
             self.check_finite(f"the error {self.sources[index]}", self.sizes[:, index])
         self.refuse(self.uncorrelated < 0, "the uncorrelated error is negative")
         self.refuse((self.power < 0) | (self.power > 1), "error_power lies between 0 and 1")
+        self._check_details()
         for block in self.dense:
             self._check_dense(block)
+
+    def _check_details(self) -> None:
+        for name, values in self.details.items():
+            self.check_finite(f"the {name}", values)
+            self.refuse((values < 0) & (name != MOVED), f"the {name} is negative")
+        for name, errors in self.input_errors.items():
+            if name not in self.measurement.inputs:
+                raise DataError(f"there is an {INPUT_ERROR}{name}, which is no input")
+            wide = ~self.measurement.local
+            if (bins := self.measurement.bins.get(name)) is not None:
+                wide |= bins.low < bins.high
+            self.refuse(wide & (errors > 0), f"a bin or a kernel cannot have an {INPUT_ERROR}{name}")
 
     def _check_dense(self, block: DenseBlock) -> None:
         matrix, size = block.matrix, len(block.points)

@@ -4,8 +4,6 @@ With variances equal to the expected counts, and those iterated, least squares s
 equations of the Poisson likelihood.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from replicafit.data.contents import BACKGROUND, EXPOSURE, Contents
@@ -15,26 +13,22 @@ from replicafit.support.typing import Floats
 LEAST_EXPECTED = 0.02
 
 
-def as_rates(counts: Contents, exposure: Floats, background: Floats) -> Contents:
-    """From contents whose values are the counts."""
-    values = counts.values
-    counts.check_finite("the exposure", exposure)
-    counts.check_finite("the background", background)
-    counts.refuse(values < 0, "the count is negative. Give a subtracted part as background=.")
-    counts.refuse(
-        np.abs(values - values.round()) > 1e-6 * (1 + values),
+def rates(counts: Floats, exposure: Floats, background: Floats) -> tuple[Floats, Floats]:
+    """With errors for plots and for a first fit. Those of the fit itself come from `errors`."""
+    with np.errstate(all="ignore"):
+        exposure = np.where(exposure > 0, exposure, 1.0)
+        return (counts - background) / exposure, np.sqrt(np.maximum(counts, 1)) / exposure
+
+
+def check(data: Contents) -> None:
+    data.refuse(~data.counted, "the exposure must be positive")
+    counts = data.values * data.detail(EXPOSURE) + data.detail(BACKGROUND)
+    slack = 1e-6 + 1e-12 * (np.abs(counts) + data.detail(BACKGROUND))
+    data.refuse(counts < -slack, "the count is negative. Give a subtracted part as background=.")
+    data.refuse(
+        np.abs(counts - counts.round()) > slack,
         "the count is no whole number. Give raw counts, with their scale as exposure=, or give "
         "weighted events to Dataset with their errors.",
-    )
-    counts.refuse(exposure < 1e-100, "the exposure must be positive")
-    counts.refuse(background < 0, "the background is negative")
-    rates = (values - background) / exposure
-    return replace(
-        counts,
-        values=rates,
-        uncorrelated=np.sqrt(np.maximum(values, 1)) / exposure,
-        power=np.zeros(len(values)),
-        details=counts.details | {EXPOSURE: exposure, BACKGROUND: background},
     )
 
 

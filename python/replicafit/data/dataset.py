@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -13,11 +14,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from replicafit.data import counts
 from replicafit.data.assemble import assemble
-from replicafit.data.asymmetric import AsymmetricRule
-from replicafit.data.contents import Contents, DenseBlock, Missing
+from replicafit.data.asymmetric import AsymmetricRule, moves
+from replicafit.data.contents import BACKGROUND, EXPOSURE, MOVED, Contents, DenseBlock, Missing, check_size
 from replicafit.data.error_model import ErrorModel
 from replicafit.data.given import Error, gather, without_missing
+from replicafit.data.rounding import mended
 from replicafit.data.summary import summarise
 from replicafit.data.uncertain import uncertain_numbers
 from replicafit.data.write_csv import write_csv
@@ -26,7 +29,7 @@ from replicafit.measurement.measurement import Inputs
 from replicafit.support.arguments import ReplicaChoice, replica_numbers, whole_number
 from replicafit.support.arrays import numbers
 from replicafit.support.display import Displayed, Section
-from replicafit.support.errors import ArgumentError, DataError
+from replicafit.support.errors import ArgumentError, DataError, ReplicafitWarning
 from replicafit.support.typing import Array, Floats, PathLike
 
 if TYPE_CHECKING:
@@ -51,6 +54,7 @@ class Dataset(Displayed):
         constants: Numbers for each point, which the formula uses by name.
         error_power: The power of the value that the uncorrelated error goes as: 1 for a
             percentage, 0.5 for the root of a count, 0 for neither. By default a fit estimates it.
+        input_errors: The standard deviations of the inputs, by name.
         coefficients: Where each value is a sum of several functions, the factor of each.
         asymmetric: The rule for errors that are given as `Asymmetric(plus, minus)`.
         missing: "drop" leaves out the points with a masked or NaN entry, and says how many.
@@ -79,11 +83,13 @@ class Dataset(Displayed):
         measures: str | Kernel | None = None,
         constants: Mapping[str, ArrayLike] | None = None,
         error_power: ArrayLike | None = None,
+        input_errors: Mapping[str, Error] | None = None,
         coefficients: Mapping[str, ArrayLike] | None = None,
         asymmetric: AsymmetricRule = "dagostini",
         missing: Missing = "refuse",
         units: Mapping[str, str] | None = None,
         labels: Mapping[str, str] | None = None,
+        _counting: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         if measures is not None and coefficients is not None:
             raise DataError("give measures= or coefficients=, and not both")
@@ -103,6 +109,8 @@ class Dataset(Displayed):
                 constants=constants,
                 power=error_power,
                 chosen_units=units,
+                input_errors=input_errors,
+                counting=_counting or {},
             )
             contents = assemble(without_missing(arrays, missing), labels, asymmetric)
         except DataError as problem:
@@ -111,11 +119,53 @@ class Dataset(Displayed):
             raise DataError(f"experiment {experiment!r}: {problem}") from None
         self.uncertain = uncertain_numbers(values)
         contents.check()
-        self.__setstate__(contents)
-        if contents.dense:
-            self.error_model.sampler(
-                additive=True
-            )  # It factorises the matrix, and so refuses one with no inverse.
+        if _counting:
+            counts.check(contents)
+        self.__setstate__(mended(contents))
+        for caution in moves(contents, self.errors, 1.0) if MOVED in contents.details else ():
+            warnings.warn(caution, ReplicafitWarning, stacklevel=2)
+
+    @classmethod
+    def from_counts(
+        cls,
+        inputs: Inputs,
+        counts: ArrayLike,
+        exposure: ArrayLike = 1,
+        background: ArrayLike = 0,
+        **options: Any,
+    ) -> Dataset:
+        """Counts that are Poisson with the mean `exposure * f + background`. Bins may be empty.
+
+        The values are `(counts - background) / exposure`. The options are those of `Dataset`.
+        """
+        if own := {"uncorrelated", "covariance", "error_power"} & set(options):
+            raise ArgumentError(f"counts bring their own errors, and take no {own.pop()}=")
+        counting = {EXPOSURE: exposure, BACKGROUND: background}
+        return cls(inputs, counts, error_power=0, _counting=counting, **options)
+
+    @classmethod
+    def from_samples(cls, inputs: Inputs, samples: ArrayLike, **options: Any) -> Dataset:
+        """The mean of independent samples, (samples, points), as from a simulation.
+
+        Its covariance allows for their number, which may be below that of the points. The options
+        are those of `Dataset`.
+        """
+        from replicafit.data.samples import LEAST_SAMPLES, covariance_of_mean
+
+        if own := {"covariance", "missing", "units"} & set(options):
+            raise ArgumentError(f"from_samples takes no {own.pop()}=")
+        rows = numbers(samples, "the samples")
+        if rows.ndim != 2 or len(rows) < LEAST_SAMPLES:
+            raise DataError(
+                f"the samples must be an array (samples, points) of {LEAST_SAMPLES} samples or "
+                f"more, and have the shape {rows.shape}"
+            )
+        check_size(rows.shape[1], 0, rows.shape[1])
+        contents = cls(inputs, rows.mean(0), **options).contents
+        contents.refuse(np.ptp(rows, axis=0) == 0, "all the samples are equal, and give no error")
+        matrix, note = covariance_of_mean(rows, contents.measurement.inputs)
+        dense = (DenseBlock(np.arange(len(matrix)), matrix),)
+        return cls.from_contents(replace(contents, dense=dense, notes=(note,)))
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Dataset:
@@ -251,6 +301,7 @@ class Dataset(Displayed):
             sources=tuple(source for source, use in zip(old.sources, used, strict=True) if use),
             sizes=np.ascontiguousarray(sizes[:, used]),
             dense=tuple(dense),
+            details={n: d[chosen] for n, d in old.details.items() if d[chosen].any()},
         )
 
     def _replace(self, **changes: Any) -> Dataset:
@@ -262,7 +313,8 @@ class Dataset(Displayed):
         if new.shape != self.values.shape:
             raise DataError(f"{new.size} values were given for {len(self)} points")
         self.contents.check_finite("the value", new)
-        return self._replace(values=new)
+        details = {name: d for name, d in self.contents.details.items() if name != MOVED}
+        return self._replace(values=new, details=details)
 
     def with_errors_scaled(self, factor: float) -> Dataset:
         """The same data with every error times `factor`."""
@@ -270,8 +322,11 @@ class Dataset(Displayed):
             raise ArgumentError(f"errors can only be scaled by a positive number, not {factor}")
         old = self.contents
         dense = tuple(DenseBlock(points, matrix * factor**2) for points, matrix in old.dense)
+        # Counts have larger errors when they are fewer.
+        powers = {EXPOSURE: -2, BACKGROUND: -2, MOVED: 0}
+        details = {name: d * factor ** powers.get(name, 1) for name, d in old.details.items()}
         return self._replace(
-            uncorrelated=old.uncorrelated * factor, sizes=old.sizes * factor, dense=dense
+            uncorrelated=old.uncorrelated * factor, sizes=old.sizes * factor, dense=dense, details=details
         )
 
     def replicas(self, replicas: ReplicaChoice, seed: int = 1) -> Floats:
@@ -299,8 +354,9 @@ class Dataset(Displayed):
             *kernels,
         )
         labels = [c.name, *([*names] for names in named), c.sources, c.experiment.tolist()]
-        digest = hashlib.sha256(json.dumps(labels).encode())
-        columns = (*m.arrays(), c.values, c.uncorrelated, c.power)
+        details = {name: d for name, d in sorted(c.details.items()) if name != MOVED}
+        digest = hashlib.sha256(json.dumps([*labels, *details]).encode())
+        columns = (*m.arrays(), c.values, c.uncorrelated, c.power, *details.values())
         for array in (*columns, c.sizes, *(array for block in c.dense for array in block)):
             digest.update(np.ascontiguousarray(array).reshape(-1).data)
         return digest.hexdigest()
@@ -318,4 +374,6 @@ class Dataset(Displayed):
             f"{len(self)} points of {self.name}({', '.join(self.inputs)}), "
             f"with {len(self.sources)} correlated sources. Errors are means, in per cent.",
             self.summary(),
+            *self.contents.notes,
+            *moves(self.contents, self.errors),
         ]

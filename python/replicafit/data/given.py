@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit.data.asymmetric import Asymmetric
-from replicafit.data.contents import Missing, check_names, check_size, report_left_out
+from replicafit.data.contents import BACKGROUND, EXPOSURE, INPUT_ERROR, Missing, check_names, check_size, report_left_out
+from replicafit.data.counts import rates
 from replicafit.data.uncertain import moments, uncertain_numbers
 from replicafit.measurement import Bins, Kernel
 from replicafit.measurement.bins import unpack_input
@@ -58,6 +59,7 @@ class Arrays(NamedTuple):
     constants: dict[str, Floats]
     power: Floats | None
     units: dict[str, str]
+    details: dict[str, Floats]
 
 
 class _Side(NamedTuple):
@@ -161,6 +163,7 @@ def without_missing(arrays: Arrays, missing: Missing) -> Arrays:
     measures, matrix = arrays.measures, arrays.covariance
     sides = (side for role in arrays.errors.values() for e in role.values() for side in e.sides)
     columns = [arrays.values, *sides, *arrays.inputs.values(), *arrays.constants.values()]
+    columns += arrays.details.values()
     columns += measures.values() if isinstance(measures, dict) else []
     columns += [] if matrix is None else [np.diag(matrix)]
     kept = np.ones(len(arrays.values), bool)
@@ -229,6 +232,13 @@ def _unpacked(group: Any, label: str) -> dict[str, Given]:
     return {key: unpack(entry, f"the {label} {key}") for key, entry in named.items()}
 
 
+def _input_errors(given: Any, known: dict[str, str], inputs: Mapping[str, Any]) -> dict[str, _Side]:
+    named = by_name({} if given is None else given, "input_errors")
+    if unknown := set(named) - set(inputs):
+        raise DataError(f"input_errors= names {unknown.pop()!r}, which is none of {[*inputs]}")
+    return {key: _side(e, f"the {INPUT_ERROR}{key}", known.get(key)) for key, e in named.items()}
+
+
 def _experiments(given: Any) -> Given:
     try:
         names: Array = np.array(given, dtype=str)
@@ -251,8 +261,10 @@ def gather(
     constants: Any,
     power: Any,
     chosen_units: Any,
+    input_errors: Any,
+    counting: Mapping[str, Any],
 ) -> Arrays:
-    """From the arguments of `Dataset`. `errors` are by role."""
+    """From the arguments of `Dataset`. `errors` are by role, and `counting` is from_counts'."""
     measured, carried = _values(values)
     check_size(count := len(measured.values), 0, 0 if covariance is None else count)
     entries = {
@@ -266,19 +278,27 @@ def gather(
     sides = _errors(errors, unit)
     check_size(count, len(sides["correlated"]) + len(sides["normalisation"]))
     factors, own = _unpacked(coefficients, "coefficient"), _unpacked(constants, "constant")
+    blurs = _input_errors(input_errors, known, entries)
+    details = {key: unpack(entry, f"the {key}") for key, entry in counting.items()}
     names = _experiments(experiment)
     parts = [*places.values(), measured, names, *factors.values(), *own.values()]
+    parts += [*details.values(), *(side.given for side in blurs.values())]
     parts += [side.given for role in sides.values() for error in role.values() for side in error]
     parts += [] if covariance is None else [Given(measured.values, None, labels_of(covariance))]
     points = _Points(count, common_labels(parts))
 
     centre = points.column(measured, "the values", unit)
+    columns = {key: points.column(entry, f"the {key}") for key, entry in details.items()}
+    if columns:
+        centre, poisson = rates(centre, columns[EXPOSURE], columns[BACKGROUND])
     # An uncorrelated error is a size, while a source moves each value away from zero.
     wholes = dict.fromkeys(sides, centre) | {"uncorrelated": np.abs(centre)}
     sizes = {
         role: {k: points.size(e, wholes[role], error_label(role, k)) for k, e in group.items()}
         for role, group in sides.items()
     }
+    if columns:
+        sizes["uncorrelated"]["of the counts"] = Size((poisson,), False)
     matrix = None if covariance is None else points.matrix(covariance, unit)
     if carried is not None:
         at = order(measured.labels, points.labels, "the values")
@@ -288,9 +308,14 @@ def gather(
         else:
             matrix = np.ascontiguousarray(carried if matrix is None else matrix + carried)
     summed = {key: points.column(c, f"the coefficient of {key}") for key, c in factors.items()}
+    placed = {k: points.input(e, f"the input {k}", known.get(k)) for k, e in entries.items()}
+    for key, side in blurs.items():
+        whole = np.abs(place.centre if isinstance(place := placed[key], Bins) else place)
+        (size,) = points.size([side], whole, f"the {INPUT_ERROR}{key}").sides
+        columns[INPUT_ERROR + key] = np.array(size)
     return Arrays(
         name=name,
-        inputs={k: points.input(e, f"the input {k}", known.get(k)) for k, e in entries.items()},
+        inputs=placed,
         values=centre,
         errors=sizes,
         covariance=matrix,
@@ -301,4 +326,5 @@ def gather(
         constants={key: points.column(c, f"the constant {key}") for key, c in own.items()},
         power=None if power is None else points.column(unpack(power, "error_power"), "error_power"),
         units=known,
+        details=columns,
     )

@@ -5,25 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from replicafit.data.contents import INPUT_ERROR, Contents
+from replicafit.data.contents import Contents
 from replicafit.data.error_model import Widening
 from replicafit.measurement import Measurement
 from replicafit.support.typing import Floats
 
 # The nodes of the three-point Gauss-Hermite rule, in sigmas.
 REACH = 3**0.5
-
-
-def check(data: Contents) -> None:
-    for name, errors in data.input_errors.items():
-        if name not in data.measurement.inputs:
-            data.refuse(errors == errors, f"input_errors= names {name!r}, which is no input")
-        data.check_finite(f"the {INPUT_ERROR}{name}", errors)
-        data.refuse(errors < 0, f"the {INPUT_ERROR}{name} is negative")
-        spread = ~data.measurement.local
-        if bins := data.measurement.bins.get(name):
-            spread |= bins.low < bins.high
-        data.refuse(spread & (errors > 0), f"a bin or a kernel cannot have an {INPUT_ERROR}{name}")
 
 
 def smearing(data: Contents, predict: Callable[[Measurement], Floats]) -> Widening | None:

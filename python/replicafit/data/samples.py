@@ -19,7 +19,7 @@ from replicafit.support.typing import Floats
 # Lengths are in units of half the inputs' range, and shares are of each point's variance.
 LENGTHS, OWN_SHARES = np.geomspace(0.01, 30, 9), (1e-3, 0.03, 0.2, 0.5, 0.8, 1.0)
 WEIGHTS = np.geomspace(0.03, 30, 40)
-SMOOTH_DEGREE = 3
+SMOOTH_DEGREE, LEAST_SAMPLES = 3, 5
 
 
 def _targets(places: Floats) -> Iterator[Floats]:

@@ -81,6 +81,11 @@ def write_csv(data: Contents, shifts: Floats, path: PathLike) -> None:
         raise ArgumentError(
             "a table cannot hold a kernel. The archive of a fit keeps its data, kernels included."
         )
+    if data.counted.any() or data.input_errors:
+        raise ArgumentError(
+            "a table cannot say that values are counts, or that inputs have errors. The archive of "
+            "a fit keeps its data with both."
+        )
     coefficients = measurement.coefficients
     if list(coefficients) == [data.name] and (coefficients[data.name] == 1).all():
         coefficients = {}

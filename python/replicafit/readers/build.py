@@ -14,6 +14,7 @@ from replicafit.data.asymmetric import UNSIGNED, look_like_sizes, symmetrise
 from replicafit.data.columns import USUAL_SPELLING, Role
 from replicafit.data.contents import Contents, DenseBlock, report_left_out
 from replicafit.data.given import Error, Size
+from replicafit.data.rounding import mended
 from replicafit.measurement import Bins, Kernel
 from replicafit.readers.covariance import covariance_of, describes, implied_bin
 from replicafit.readers.matrices import Matrix
@@ -278,8 +279,5 @@ def build(
             if data.formulas is not None:
                 contents = _with_formulas(contents, data.formulas)
             contents.check()
-            dataset = Dataset.from_contents(contents)
-        if dense is not None:
-            # It factorises the matrix, and so refuses one with no inverse.
-            dataset.error_model.sampler(additive=True)
+            dataset = Dataset.from_contents(mended(contents))
     return dataset

@@ -56,6 +56,7 @@ class Runcard(Settings):
     seed: int = 1
     training_seed: int | None = None
     fluctuate: bool = True
+    scatter: bool = False
     method: Method = Field(default_factory=GaussNewton)
     model: Model | None = None
     models: dict[str, Model] | None = None
@@ -106,6 +107,7 @@ class Runcard(Settings):
             self.seed,
             training_seed=self.training_seed,
             fluctuate=self.fluctuate,
+            scatter=self.scatter,
             **self.assumptions(),
             **options,
         )

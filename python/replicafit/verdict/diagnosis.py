@@ -35,6 +35,8 @@ FADE = 0.7
 ABSORBED = 1e-9
 # Of a rough first guess at the errors of data that have none, the least that may remain.
 LEAST_SCALE = 0.01
+# Errors that are too small are common, and a function that is as rough as noise is not.
+SCATTER_PRICE = 2.0
 MULTIPLE, CONSTANT, FRACTION = "multiple", "constant", "fraction"
 
 
@@ -68,6 +70,7 @@ class Explanation(NamedTuple):
     scale: Floats
     """Of each point's own error, for the scatter."""
     price: float
+    """-2 ln(prior), against a rougher function."""
     cost: float
     """-2 ln(evidence times prior)"""
 
@@ -228,7 +231,8 @@ class Diagnosis:
         prices = [(fault.suspect.kind, _price(fault.limit)) for fault in faults]
         cost = self.residuals @ precision(self.residuals) + precision.volume + price
         # Structure is no fault of the data, so only the choice among explanations pays for it.
-        price += sum(amount for kind, amount in prices if kind != "structure")
+        price = sum(amount for kind, amount in prices if kind != "structure")
+        price += SCATTER_PRICE * (not self.estimated.all()) * len(scatters) ** 0.5
         return Explanation(faults, scatters, scale, price, cost + sum(p for _, p in prices))
 
     @cached_property

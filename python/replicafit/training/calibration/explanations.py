@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ from replicafit.verdict.precision import Own, Precision
 
 # A fit that chases a fault hides it, so a smoother one is tried on this much weaker a suspicion,
 # or when it takes this share of the points to determine the fit.
-SUSPICION, CHASING = 0.05, 0.25
+SUSPICION, CHASING = 0.05, 0.2
 MOST_ROUNDS, LEAST_POINTS = 3, 5
 # The mean change in the logarithms of the errors that calls for another look.
 NOTICEABLE = 0.12
@@ -144,20 +145,20 @@ class Explainer:
         residuals = errors.values - diagnosis.prediction
         return fit.score - fit.chi2 + residuals @ precision(residuals) + precision.volume
 
-    def _settled(self, search: Search, fit: Tried, widening: Widening) -> Explained | None:
-        """The field and the faults in turn, each given the other. None if no fault remains."""
+    def _rounds(self, search: Search, fit: Tried, widening: Widening) -> Iterator[Explained]:
+        """The field and the faults in turn, each given the other, while some fault remains."""
         problem = widened(self.problem, widening)
         for _ in range(MOST_ROUNDS):
             if (tried := replace(search, problem=problem.small).field(fit.choice, fit)) is None:
-                return None
+                return
             fit, diagnosis = tried, self.diagnose(tried)
-            if not (widening := diagnosis.widening()).any():
-                return None
-            before, problem = problem, widened(self.problem, widening)
+            if not (following := diagnosis.widening()).any():
+                return
+            cost = self._cost(fit, diagnosis, widening) + diagnosis.explanation.price
+            yield Explained(cost, fit, widening)
+            before, problem, widening = problem, widened(self.problem, following), following
             if not differ(before, problem):
-                break
-        cost = self._cost(fit, diagnosis, widening) + diagnosis.explanation.price
-        return Explained(cost, fit, widening)
+                return
 
     def compete(self, search: Search, found: list[Tried]) -> tuple[Problem, list[Tried]]:
         """The problem with the errors on which to choose the model, and its fields."""
@@ -166,7 +167,7 @@ class Explainer:
         starts = [first.widening()]
         if best.determined > CHASING * len(self.problem.small.data):
             starts.append(none._replace(scale=first.unpredictable()))
-        rivals = [r for start in starts if start.any() and (r := self._settled(search, best, start))]
+        rivals = [r for start in starts if start.any() for r in self._rounds(search, best, start)]
         if rivals and not self.guessed.any():
             rivals.append(Explained(self._cost(best, first, none), best, none))
         if not rivals or (winner := min(rivals, key=lambda rival: rival.cost)).fit is best:
