@@ -38,8 +38,8 @@ def closing(fit: Members, faults: list[str]) -> str:
     """The last sentence of the verdict. A good chi2 does not clear data in which a test failed."""
     plan, chi2 = fit.fitted().plan, fit.chi2()
     estimates = plan.posterior.estimates if plan.posterior else ""
-    if plan.settings.scatter:
-        stated = "With the stated errors alone" if fit.data.errors.any() else "With them"
+    if plan.settings.scatter or plan.data.contents.without_errors.all():
+        stated = "With them" if plan.data.contents.without_errors.all() else "With the stated errors"
         return f"{estimates} {stated}, {chi2.figure}.".strip()
     if not faults:
         return f"{chi2.verdict} {estimates}".strip()

@@ -17,16 +17,16 @@ from scipy.special import ndtri
 
 from replicafit.data import counts
 from replicafit.data.error_model import ErrorModel, Widening
-from replicafit.support.typing import Flags, Floats
+from replicafit.support.typing import Flags, Floats, Integers
 from replicafit.verdict import suspects
 from replicafit.verdict.precision import Own, Precision
-from replicafit.verdict.scatter import Noise, Scatter
+from replicafit.verdict.scatter import MULTIPLE, Noise, Scatter, forms, typical
 from replicafit.verdict.suspects import Axis, Kind, Suspect
 
 # The chance that sound data fail the tests of one kind. There are five kinds, and that of
 # scatter, which has the least power, gets up to three times as much.
 FALSE_ALARMS = 0.006
-MOST_FAULTS, MOST_ROUNDS, SETTLED = 20, 6, 0.03
+MOST_FAULTS, MOST_REVIEWED, MOST_ROUNDS, SETTLED = 20, 10, 6, 0.03
 # The data cannot choose between faults whose squared significances are this close.
 TIE = 4.0
 # Over so many sigmas beyond the limit, a fault's variance grows from nothing to its full size.
@@ -37,7 +37,6 @@ ABSORBED = 1e-9
 LEAST_SCALE = 0.01
 # Errors that are too small are common, and a function that is as rough as noise is not.
 SCATTER_PRICE = 2.0
-MULTIPLE, CONSTANT, FRACTION = "multiple", "constant", "fraction"
 
 
 class Fault(NamedTuple):
@@ -62,6 +61,13 @@ def _belief(sigmas: float, limit: float) -> float:
 
 def _price(limit: float) -> float:
     return float(limit**2 - 1 - np.log(limit**2))
+
+
+def _allowing(precision: Precision, faults: list[Fault]) -> Precision:
+    for fault in faults:
+        for row in fault.direction:
+            precision = precision.freed(row, fault.variance)
+    return precision
 
 
 class Explanation(NamedTuple):
@@ -127,7 +133,7 @@ class Diagnosis:
         return {
             "outlier": self._limit(len(self.prediction)),
             "source": self._limit(sources),
-            "offset": self._limit(len(self._shifts[0]) - sources),
+            "offset": self._limit(np.count_nonzero(abs(self._shifts[1][sources:]).sum(1))),
             "structure": self._limit(sum(axis.trials for axis in self._axes)),
         }
 
@@ -137,6 +143,9 @@ class Diagnosis:
 
     def _outliers(self, precision: Precision, scores: Floats) -> Iterator[Fault]:
         information = precision.diagonal.clip(0) + ABSORBED * precision.own.diagonal
+        # An experiment of one point disagrees, and has no outlier.
+        index = self.errors.contents.experiment_index
+        scores = scores * (np.bincount(index)[index] > 1)
         point = int(np.argmax(scores**2 / information))
         row = np.eye(1, len(scores), point)
         yield self._fault(Suspect("outlier", point), scores[point], information[point], row)
@@ -165,41 +174,52 @@ class Diagnosis:
             suspect = Suspect("structure", 0, found[at][0])
             yield self._fault(suspect, scores[at], information[at], found[at][1] * errors)
 
-    def _faults(self, precision: Precision) -> tuple[list[Fault], Precision]:
-        """The most significant first, and each given those before it."""
+    def _likeliest(self, precision: Precision) -> Fault | None:
+        weighed = precision(self.residuals)
+        tests = (self._outliers, self._shifted, self._structures)
+        found = [f for test in tests for f in test(precision, weighed) if f.sigmas > f.limit]
+        if not found:
+            return None
+        best = max(found, key=lambda fault: fault.sigmas**2 - fault.limit**2)
+        left = _allowing(precision, [best])(self.residuals)
+        rivals = (
+            other
+            for other in found
+            if other is not best
+            and {best.suspect.kind, other.suspect.kind} <= {"source", "offset"}
+            and other.sigmas**2 > best.sigmas**2 - TIE
+            and other.size * (other.direction[0] @ left) < other.sigmas**2 / 3
+        )
+        return best._replace(rivals=tuple(rivals))
+
+    def _faults(self, start: Precision) -> tuple[list[Fault], Precision]:
+        """One after another; and then each anew given all the others, which may have misled."""
         faults: list[Fault] = []
-        while len(faults) < min(MOST_FAULTS, 2 + len(self.prediction) // 8):
-            weighed = precision(self.residuals)
-            tests = (self._outliers, self._shifted, self._structures)
-            found = [f for test in tests for f in test(precision, weighed) if f.sigmas > f.limit]
-            if not found:
-                break
-            best = max(found, key=lambda fault: fault.sigmas**2 - fault.limit**2)
-            for row in best.direction:
-                precision = precision.freed(row, best.variance)
-            rivals = (
-                other
-                for other in found
-                if other is not best
-                and {best.suspect.kind, other.suspect.kind} <= {"source", "offset"}
-                and other.sigmas**2 > best.sigmas**2 - TIE
-                and other.size * (other.direction[0] @ precision(self.residuals))
-                < other.sigmas**2 / 3
-            )
-            faults.append(best._replace(rivals=tuple(rivals)))
-        return faults, precision
+        precision, most = start, min(MOST_FAULTS, 2 + len(self.prediction) // 8)
+        while len(faults) < most and (fault := self._likeliest(precision)):
+            faults.append(fault)
+            precision = _allowing(precision, [fault])
+        if not 1 < len(faults) <= MOST_REVIEWED:
+            return faults, precision
+        for _ in range(len(faults)):
+            fault = self._likeliest(_allowing(start, faults := faults[1:]))
+            faults += [fault] if fault else []
+        return sorted(faults, key=lambda fault: -fault.sigmas), _allowing(start, faults)
 
     @cached_property
     def _least(self) -> Floats:
         return np.where(self.guessed[self.errors.contents.experiment_index], LEAST_SCALE, 1.0)
+
+    def _forms(self, points: Integers) -> dict[str, Floats]:
+        """What an extra error may go as. A matrix can only be scaled as a whole."""
+        stated = {MULTIPLE: self.own.errors[points]}
+        return stated if self.own.dense[points].any() else stated | forms(self.prediction[points])
 
     def _scatters(self, precision: Precision) -> tuple[list[Scatter], Floats, float]:
         """Each experiment's, then that of all the others together; the scale; and the price."""
         groups, weighed = self.errors.contents.experiment_points, precision(self.residuals)
         squares = weighed * precision.own.colour(weighed) * precision.own.errors**2
         noise = Noise(squares, precision.freedom.clip(1e-12), (self._least * self.own.errors) ** 2)
-        size = np.hypot(self.prediction, np.median(np.abs(self.prediction)) / 1e3 + 1e-150)
-        forms = {MULTIPLE: self.own.errors, CONSTANT: np.ones(len(size)), FRACTION: size}
         # These tests are one-sided. Each experiment's shares a level with the others'.
         alone, together = self._limit(len(groups) / 2), self._limit(1 / 4)
         alone = together if len(groups) == 1 else alone
@@ -213,9 +233,7 @@ class Diagnosis:
             free = free and bool(self.estimated[experiments[0]])
             limit = alone if len(experiments) == 1 else together
             if free or (sigmas := noise.sigmas(points)) > limit:
-                # A matrix can only be scaled as a whole.
-                allowed = {MULTIPLE: self.own.errors} if self.own.dense[points].any() else forms
-                scatters.append(noise.scatter(experiments, points, allowed))
+                scatters.append(noise.scatter(experiments, points, self._forms(points)))
                 variances[points] += scatters[-1].variances * (free or _belief(sigmas, limit))
                 price += limit**2 * (not free)
         return scatters, np.sqrt(variances) / self.own.errors, price
@@ -260,11 +278,11 @@ class Diagnosis:
     def unpredictable(self) -> Floats:
         """The scale of the errors, if all that the other points cannot predict were scatter."""
         information = self.stated.diagonal.clip(ABSORBED * self.own.diagonal)
-        misses = np.abs(self.stated(self.residuals)) / information / self.own.errors
+        misses = np.abs(self.stated(self.residuals)) / information
         scale = np.ones(len(misses))
         for points in self.errors.contents.experiment_points:
-            scale[points] = max(np.median(misses[points]) / ndtri(0.75), 1)
-        return scale
+            scale[points] = typical(misses[points], self._forms(points)) / self.own.errors[points]
+        return scale.clip(1)
 
     def pull_spreads(self) -> Floats:
         """The standard deviation of each source's pull, if the data are sound."""

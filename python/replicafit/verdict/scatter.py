@@ -15,6 +15,20 @@ LEAST_SPREAD = 0.02
 SIZES, REFINEMENTS = 15, 3
 # In -2 ln(likelihood), what a form pays for not being a multiple of the stated errors.
 FORM_PRICE = 2.0
+MULTIPLE, CONSTANT, FRACTION = "multiple", "constant", "fraction"
+
+
+def forms(values: Floats) -> dict[str, Floats]:
+    sizes = np.hypot(values, np.median(np.abs(values)) / 1e3 + 1e-150)
+    return {CONSTANT: np.ones(len(values)), FRACTION: sizes}
+
+
+def typical(misses: Floats, shapes: dict[str, Floats]) -> Floats:
+    """Errors of the likeliest shape for these sizes of misses, whatever a few of them are."""
+    found = [shape * (np.median(misses / shape) / ndtri(0.75)) for shape in shapes.values()]
+    if not found[0].all():
+        return found[0]
+    return min(found, key=lambda errors: np.sum(np.log(errors) + 2 * np.log1p((misses / errors) ** 2 / 3)))
 
 
 class Scatter(NamedTuple):
@@ -46,7 +60,7 @@ class Noise(NamedTuple):
     ) -> Iterator[tuple[float, str, float]]:
         """For each form: the least cost, and the square of the size that gives it."""
         for index, (form, shape) in enumerate(forms.items()):
-            squares = shape[points] ** 2
+            squares = shape**2
             most = np.sum(np.abs(self.squares[points]) / squares) / self.freedom[points].sum()
             centre, reach = np.log(most / share + 1e-300) - 7, 7.0
             for _ in range(REFINEMENTS):
@@ -72,5 +86,5 @@ class Noise(NamedTuple):
         freedom = self.freedom[points].sum()
         _, form, square = min(self._sizes(points, forms, max(1 - 2 / freedom, 0.5)))
         ratio = np.sqrt(abs(np.sum(self.squares[points] / self.stated[points])) / freedom)
-        extra = square * forms[form][points] ** 2
+        extra = square * forms[form] ** 2
         return Scatter(experiments, points, form, square**0.5, extra, ratio, self.sigmas(points))

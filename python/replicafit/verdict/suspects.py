@@ -20,7 +20,7 @@ DEGREE = 3
 NARROWEST, WIDER = 0.75, 1.7
 MOST_SLOTS, PADDING = 4096, 4
 # Independent trials among bumps of all widths and waves of all frequencies, for each slot.
-TRIALS_PER_SLOT = 15
+TRIALS_PER_SLOT = 25
 
 
 class Suspect(NamedTuple):
@@ -50,6 +50,11 @@ def shifts(
     return suspects, csr_array(vstack(rows))
 
 
+def _hermite(away: Floats) -> Floats:
+    """A bump; what a step leaves, or a bump that is shifted; and one that is widened."""
+    return np.exp(-(away**2) / 2) * np.array([np.ones_like(away), away, away**2 - 1])
+
+
 class Axis(NamedTuple):
     """An input, along which the residuals may have a bump or a wave."""
 
@@ -77,20 +82,19 @@ class Axis(NamedTuple):
         count = 2 * int(self.slots.max()) + 1
         size = next_fast_len(2 * count, real=True)
         widths = NARROWEST * WIDER ** np.arange(np.log(count / 6 / NARROWEST) / np.log(WIDER))
-        apart = np.minimum(np.arange(size), np.arange(size, 0, -1)) / 2
-        filters = np.exp(-((apart / widths[:, None]).clip(0, 12) ** 2) / 2)
+        apart = (np.fft.fftfreq(size, 2 / size) / widths[:, None]).clip(-12, 12)
+        filters = np.vstack(_hermite(apart)[:2])
         signal, noise = (
             irfft(rfft(np.bincount(2 * self.slots, part), size) * rfft(filters**k), size)[:, :count]
             for k, part in ((1, pulls), (2, weights))
         )
-        centres = np.argmax(signal**2 / (np.abs(noise) + 1e-3), axis=1) / 2
-        for centre, width in zip(centres, widths, strict=True):
-            away = ((self.slots - centre) / width).clip(-12, 12)
-            near, bump = self.values[np.abs(away) < 2], np.exp(-(away**2) / 2)
-            yield (
-                f"between {self.name} = {near.min():.4g} and {near.max():.4g}",
-                np.array([bump, away * bump, (away**2 - 1) * bump]),
-            )
+        centres = np.argmax(signal**2 / (np.abs(noise) + 1e-3), axis=1).reshape(2, -1) / 2
+        for odd, places in enumerate(centres):
+            for centre, width in zip(places, widths, strict=True):
+                away = ((self.slots - centre) / width).clip(-12, 12)
+                near = self.values[np.abs(away) < 2]
+                where = f"between {self.name} = {near.min():.4g} and {near.max():.4g}"
+                yield where, np.roll(_hermite(away), -odd, axis=0)
 
     def _wave(self, pulls: Floats) -> tuple[str, Floats]:
         """The highest peak of the periodogram."""

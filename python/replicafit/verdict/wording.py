@@ -6,10 +6,10 @@ import numpy as np
 
 from replicafit.data.contents import Contents
 from replicafit.support.display import listed
-from replicafit.verdict.diagnosis import CONSTANT, MULTIPLE, Diagnosis, Fault
-from replicafit.verdict.scatter import Scatter
+from replicafit.verdict.diagnosis import Diagnosis, Fault
+from replicafit.verdict.scatter import CONSTANT, FRACTION, MULTIPLE, Scatter
 
-SHOWN = 5
+SHOWN, NEGLIGIBLE = 5, 1.005
 ADVICE = "The band keeps the stated errors and is too narrow; scatter=True widens it."
 
 
@@ -32,7 +32,8 @@ def _outliers(diagnosis: Diagnosis, faults: list[Fault]) -> str:
     ]
     more = f"; and {len(faults) - SHOWN} more" * (len(faults) > SHOWN)
     opening = "An outlier" if len(faults) == 1 else f"{len(faults)} outliers"
-    return f"{opening}: {'; '.join(places)}{more}."
+    pulled = " The fit keeps the stated errors, and is pulled that way." * (not diagnosis.estimated.all())
+    return f"{opening}: {'; '.join(places)}{more}.{pulled}"
 
 
 def _tension(diagnosis: Diagnosis, fault: Fault) -> str:
@@ -60,13 +61,17 @@ def _tension(diagnosis: Diagnosis, fault: Fault) -> str:
 
 
 def _extra_error(diagnosis: Diagnosis, scatter: Scatter) -> str:
-    if scatter.form == CONSTANT or diagnosis.guessed[scatter.experiments[0]]:
-        size = f"{np.sqrt(np.median(scatter.variances)):.2g}"
-        if scatter.form in (CONSTANT, MULTIPLE):
-            return size if np.ptp(scatter.variances) == 0 else f"typically {size}"
-    if scatter.form == MULTIPLE:
-        return f"{scatter.size:.2g} times the stated ones"
-    return f"{100 * scatter.size:.2g}% of the value"
+    if diagnosis.guessed[scatter.experiments[0]]:
+        errors = (diagnosis.own.errors * diagnosis.explanation.scale)[scatter.points]
+        least, most = f"{errors.min():.2g}", f"{errors.max():.2g}"
+        return least if least == most else f"{least} to {most}"
+    if diagnosis.explanation.scale[scatter.points].max() < NEGLIGIBLE:
+        return "none"
+    return {
+        MULTIPLE: f"{scatter.size:.2g} times the stated errors",
+        CONSTANT: f"{scatter.size:.2g}",
+        FRACTION: f"{100 * scatter.size:.2g}% of the value",
+    }[scatter.form]
 
 
 def cautions(diagnosis: Diagnosis) -> Iterator[str]:
@@ -84,20 +89,20 @@ def cautions(diagnosis: Diagnosis) -> Iterator[str]:
         )
     tested = [s for s in found.scatters if not diagnosis.estimated[s.experiments[0]]]
     if ratios := sorted(
-        f"{listed(_experiments(diagnosis, s.experiments))} by a factor of {s.ratio:.2f} "
+        f"by a factor of {s.ratio:.2f} in {listed(_experiments(diagnosis, s.experiments))} "
         f"({s.sigmas:.1f} sigma)"
         for s in tested
     ):
-        yield f"The points scatter beyond their errors: those of {'; '.join(ratios)}. {ADVICE}"
+        yield f"The points scatter beyond their errors, {', and '.join(ratios)}. {ADVICE}"
 
 
 def estimates(diagnosis: Diagnosis) -> str:
     """What a fit added to the stated errors."""
     found = diagnosis.explanation
     sizes = [
-        f"{diagnosis.errors.contents.experiments[s.experiments[0]]}, "
-        + (_extra_error(diagnosis, s) if found.scale[s.points].max() != 1 else "none")
+        f"{diagnosis.errors.contents.experiments[s.experiments[0]]}: "
+        + _extra_error(diagnosis, s)
         for s in found.scatters
         if diagnosis.estimated[s.experiments[0]]
     ]
-    return f"The band holds extra errors that were estimated from the scatter: {'; '.join(sizes)}."
+    return f"The band holds extra errors that were estimated from the scatter. For {'; for '.join(sizes)}."

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import ndtri
 
 from replicafit.data import Dataset
 from replicafit.data.error_model import Widening
@@ -18,6 +18,7 @@ from replicafit.support.errors import DataError
 from replicafit.support.typing import Flags, Floats
 from replicafit.training import fields
 from replicafit.training.calibration.evidence import FLAT_STEPS
+from replicafit.training.calibration.outlines import Choice
 from replicafit.training.calibration.search import Search, sorted_by_score, templates
 from replicafit.training.calibration.trials import Tried
 from replicafit.training.linear import Linearised
@@ -26,11 +27,14 @@ from replicafit.training.trainee import LEAST_SEEN
 from replicafit.verdict import wording
 from replicafit.verdict.diagnosis import FALSE_ALARMS, Diagnosis
 from replicafit.verdict.precision import Own, Precision
+from replicafit.verdict.scatter import forms, typical
 
 # A fit that chases a fault hides it, so a smoother one is tried on this much weaker a suspicion,
 # or when it takes this share of the points to determine the fit.
 SUSPICION, CHASING = 0.05, 0.2
-MOST_ROUNDS, LEAST_POINTS = 3, 5
+MOST_ROUNDS, LEAST_POINTS = 4, 5
+# A change in -2 ln(evidence) that is not worth another round.
+SETTLED = 3.0
 # The mean change in the logarithms of the errors that calls for another look.
 NOTICEABLE = 0.12
 # Points times shapes: beyond the first, only those that the data see are kept.
@@ -44,9 +48,8 @@ def rough_errors(data: Dataset) -> Floats:
         values = data.values[at]
         places = np.column_stack([ranks(np.nan_to_num(v[at])) for v in data.inputs.values()])
         near = KDTree(places).query(places, [1, 2, 3])[1].clip(max=len(at) - 1)
-        steps = np.abs(values[near] - values[:, None])[near != np.arange(len(at))[:, None]]
-        typical = np.median(steps) / (2**0.5 * ndtri(0.75)) if len(at) > 1 else 0.0
-        errors[at] = typical or values.std() or 1e-3 * np.abs(data.values).max() or 1.0
+        found = typical(np.abs(values[near] - values[:, None]).max(1) / 2**0.5, forms(values))
+        errors[at] = found if found.all() else values.std() or 1e-3 * np.abs(values).max() or 1.0
     return errors
 
 
@@ -145,39 +148,46 @@ class Explainer:
         residuals = errors.values - diagnosis.prediction
         return fit.score - fit.chi2 + residuals @ precision(residuals) + precision.volume
 
-    def _rounds(self, search: Search, fit: Tried, widening: Widening) -> Iterator[Explained]:
+    def _rounds(self, search: Search, start: Tried | Choice, widening: Widening) -> Iterator[Explained]:
         """The field and the faults in turn, each given the other, while some fault remains."""
-        problem = widened(self.problem, widening)
-        for _ in range(MOST_ROUNDS):
-            if (tried := replace(search, problem=problem.small).field(fit.choice, fit)) is None:
+        choice, fit = (start.choice, start) if isinstance(start, Tried) else (start, None)
+        for turn in range(MOST_ROUNDS):
+            small = widened(self.problem, widening).small
+            if (tried := replace(search, problem=small).field(choice, fit)) is None:
                 return
             fit, diagnosis = tried, self.diagnose(tried)
             if not (following := diagnosis.widening()).any():
                 return
-            cost = self._cost(fit, diagnosis, widening) + diagnosis.explanation.price
-            yield Explained(cost, fit, widening)
-            before, problem, widening = problem, widened(self.problem, following), following
-            if not differ(before, problem):
+            cost = self._cost(fit, diagnosis, widening)
+            settled = abs(self._cost(fit, diagnosis, following) - cost) < SETTLED
+            # The first errors come from a fit that may hold the noise, and so may flatter the data.
+            if turn or settled:
+                yield Explained(cost + diagnosis.explanation.price, fit, widening)
+            if settled:
                 return
+            widening = following
 
     def compete(self, search: Search, found: list[Tried]) -> tuple[Problem, list[Tried]]:
         """The problem with the errors on which to choose the model, and its fields."""
         best, none = found[0], Widening.none(len(self.problem.data))
         first = self.diagnose(best, SUSPICION)
-        starts = [first.widening()]
+        rivals = list(self._rounds(search, best, w)) if (w := first.widening()).any() else []
         if best.determined > CHASING * len(self.problem.small.data):
-            starts.append(none._replace(scale=first.unpredictable()))
-        rivals = [r for start in starts if start.any() for r in self._rounds(search, best, start)]
+            rivals += self._rounds(search, best, none._replace(scale=first.unpredictable()))
+        if rivals and best.choice != (plain := search.options.first()):
+            # A logarithm may have been chosen to make room for a fault near zero.
+            rivals += self._rounds(search, plain, min(rivals, key=attrgetter("cost")).widening)
         if rivals and not self.guessed.any():
             rivals.append(Explained(self._cost(best, first, none), best, none))
-        if not rivals or (winner := min(rivals, key=lambda rival: rival.cost)).fit is best:
+        if not rivals or (winner := min(rivals, key=attrgetter("cost"))).fit is best:
             return self.problem, found
         problem = widened(self.problem, winner.widening)
         search = replace(search, problem=problem.small)
-        others = found[1:]
+        others = found
         if abs(winner.fit.determined - best.determined) > 1 + CHASING * best.determined:
             # The features and the links were chosen by a fit that chased the fault.
-            others = [trial for trial in search.outlines() if trial.choice != best.choice]
+            others = search.outlines()
+        others = [trial for trial in others if trial.choice != winner.fit.choice]
         return problem, sorted_by_score([winner.fit, *(search.again(others) if others else ())])
 
     def _carried(self, diagnosis: Diagnosis) -> Widening:
