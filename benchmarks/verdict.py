@@ -108,7 +108,7 @@ def sampled(rng):
     return rf.fit(rf.Dataset.from_samples({"x": x}, samples), 60), x, truth
 
 
-def pulls(runs=30):
+def pulls(runs=60):
     cases = {f"counts, mean {mean}": counts(mean) for mean in (0.5, 3, 20)} | {
         "scatter=True": scattered,
         "no errors": lambda rng: scattered(rng, False),

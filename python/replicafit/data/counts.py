@@ -10,7 +10,7 @@ from replicafit.data.contents import BACKGROUND, EXPOSURE, Contents
 from replicafit.support.typing import Floats
 
 # No bin is weighed as if it expected fewer counts than this.
-LEAST_EXPECTED = 0.02
+LEAST_EXPECTED = 0.05
 
 
 def rates(counts: Floats, exposure: Floats, background: Floats) -> tuple[Floats, Floats]:
@@ -40,7 +40,8 @@ def _counts(data: Contents, rates: Floats, least: float) -> Floats:
 def errors(data: Contents, prediction: Floats) -> Floats:
     """The uncorrelated errors, with those of counts from their expectation."""
     found, at = data.uncorrelated.copy(), data.counted
-    found[at] = np.sqrt(_counts(data, prediction, LEAST_EXPECTED)) / data.detail(EXPOSURE)[at]
+    # A fit that dips below zero by chance must not make those bins precise.
+    found[at] = np.sqrt(_counts(data, prediction.clip(0), LEAST_EXPECTED)) / data.detail(EXPOSURE)[at]
     return found
 
 

@@ -4,7 +4,6 @@ Rounding hides every eigenvalue of the correlations that is smaller than its own
 they stand, those would be negative, or would pin the fit. They are raised to that noise.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -27,32 +26,28 @@ def _decade(numbers: Floats) -> Floats:
     return 10 ** np.floor(np.log10(np.abs(numbers).clip(1e-290)) + 1e-12)
 
 
-def _grids(matrix: Floats, sizes: Floats) -> Iterator[tuple[Floats | float, range]]:
-    """The units whose decimals may have been kept: correlations, digits, and plain decimals."""
-    yield sizes, DIGITS
-    yield 10 * _decade(matrix), DIGITS
-    yield 10 * float(_decade(np.abs(matrix).max())), DIGITS
+def _half_step(matrix: Floats, unit: Floats | float) -> Floats:
+    """Half the last decimal that the entries keep, as multiples of `unit`; or 0 if they keep all."""
+    some, units = slice(None, None, 1 + len(matrix) // SAMPLED_ROWS), np.broadcast_to(unit, matrix.shape)
+    for count in DIGITS:
+        steps = matrix[some] / units[some] * 10.0**count
+        if (np.abs(steps - steps.round()) < OFF_GRID).all():
+            return units * (10.0**-count / 2)
+    return np.zeros(matrix.shape)
 
 
-def _rounding(matrix: Floats, scale: Floats) -> Floats:
-    """The most by which rounding can have moved each entry, in units of `scale scale^T`."""
-    own, whole = np.sqrt(np.diag(matrix)).clip(1e-150), np.outer(scale, scale)
-    sizes, some = np.outer(own, own), slice(None, None, 1 + len(matrix) // SAMPLED_ROWS)
-    single = 6e-8 * np.abs(matrix) * (matrix[some].astype(np.float32) == matrix[some]).all()
-    bounds = np.maximum(EXACT * whole, single)
-    for index, (unit, digits) in enumerate(_grids(matrix, sizes)):
-        units = matrix[some] / np.broadcast_to(unit, matrix.shape)[some]
-        for count in digits:
-            steps = units * 10.0**count
-            if (np.abs(steps - steps.round()) < OFF_GRID).all():
-                half = np.broadcast_to(unit, matrix.shape) * (10.0**-count / 2)
-                if index == 0:
-                    np.fill_diagonal(half, 0)
-                # Zeros say nothing of a print's decimals, and a diagonal matrix is not rounded.
-                if np.count_nonzero(matrix) > len(matrix):
-                    bounds = np.maximum(bounds, half)
-                break
-    return bounds / whole
+def _rounding(matrix: Floats) -> Floats:
+    """The most by which rounding can have moved each entry. A table rounds the correlations, or
+    else the covariances to some digits, to some decimals or to single precision."""
+    own = np.sqrt(np.diag(matrix)).clip(1e-150)
+    if (bounds := _half_step(matrix, np.outer(own, own))).any():
+        np.fill_diagonal(bounds, 0)
+        # Correlations that all round to zero say nothing of the decimals.
+        return bounds * (np.count_nonzero(matrix) > len(matrix))
+    sizes = np.abs(matrix)
+    single = 6e-8 * sizes * (matrix.astype(np.float32) == matrix).all()
+    digits, decimals = (_half_step(matrix, 10 * _decade(at)) for at in (sizes, sizes.max()))
+    return np.maximum(np.maximum(digits, decimals), single)
 
 
 def _factorises(data: Contents, block: DenseBlock) -> bool:
@@ -69,7 +64,7 @@ def _mended(data: Contents, block: DenseBlock) -> tuple[DenseBlock, str]:
     scale = np.sqrt(np.diag(matrix) + own)
     if scale.all():
         with np.errstate(over="ignore"):
-            bounds = _rounding(matrix, scale)
+            bounds = np.maximum(_rounding(matrix) / np.outer(scale, scale), EXACT)
         # Twice the largest standard deviation that rounding can give one eigenvalue.
         margin = 2 * np.sqrt(2 / 3) * bounds.max() + EXACT * count
         if _factorises(data, DenseBlock(points, matrix - np.diag(margin * scale**2))):

@@ -54,17 +54,29 @@ def _held_out(whole: Floats, samples: Floats, smooth: Floats) -> float:
     return float(np.mean(seen / (left * (left + seen)))) / basis.shape[1]
 
 
+def _scales(samples: Floats, smooth: Floats) -> Floats:
+    """Standard deviations, less the share of their scatter about a smooth curve that is chance."""
+    logs, freedom = np.log(samples.std(0, ddof=1)), len(samples) - 1
+    terms, _, rank, _ = np.linalg.lstsq(smooth, logs)
+    rough = logs - smooth @ terms
+    chance = min((len(logs) - rank) / (2 * freedom) / (rough @ rough + 1e-300), 1.0)
+    # The logarithm of a sample's standard deviation is low by 1 / (2 freedom).
+    return np.exp(logs - chance * rough + 1 / (2 * freedom))
+
+
 def covariance_of_mean(samples: Floats, inputs: Mapping[str, Floats]) -> tuple[Floats, str]:
     """From (samples, points), with a note on what was done."""
-    count, scale = len(samples), samples.std(0, ddof=1)
-    standard = (samples - samples.mean(0)) / scale
+    count = len(samples)
     places = np.column_stack([ranks(np.nan_to_num(values)) for values in inputs.values()])
+    smooth = np.hstack([places**power for power in range(SMOOTH_DEGREE + 1)])
+    scale = _scales(samples, smooth)
+    standard = (samples - samples.mean(0)) / scale
     scored = ((*_evidence(target, standard), target) for target in _targets(places))
     _, weight, target = min(scored, key=lambda trial: trial[0])
     whole = weight * target + standard.T @ standard
-    smooth = np.hstack([places**power for power in range(SMOOTH_DEGREE + 1)])
     # Where the prior's centre is wrong, the samples that are left out show it.
     widening = max((weight + count - 2) * _held_out(whole, standard, smooth), 1.0)
+    widening *= (count - 1) / (count - 3)  # The variance of Student's t.
     note = (
         f"A covariance from {count} samples of {len(scale)} points was moved "
         f"{weight / (weight + count - 1):.0%} of the way to smooth correlations, and its errors "

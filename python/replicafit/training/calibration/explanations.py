@@ -160,6 +160,8 @@ class Explainer:
                 return
             cost = self._cost(fit, diagnosis, widening)
             settled = abs(self._cost(fit, diagnosis, following) - cost) < SETTLED
+            # A fault that the fit still follows costs it nothing.
+            settled &= bool((following.extra <= 2 * widening.extra).all())
             # The first errors come from a fit that may hold the noise, and so may flatter the data.
             if turn or settled:
                 yield Explained(cost + diagnosis.explanation.price, fit, widening)
