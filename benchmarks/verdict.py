@@ -3,7 +3,6 @@
 import sys
 
 import numpy as np
-
 import replicafit as rf
 
 SIGMAS = 6
@@ -82,7 +81,11 @@ def counts(mean):
 def scattered(rng, stated=True):
     x, truth, errors = np.linspace(0, 1, 60), curve(rng), rng.uniform(0.007, 0.014, 60)
     y = truth(x) + 3 * errors * rng.normal(size=60)
-    return rf.fit(rf.Dataset({"x": x}, y, errors if stated else None), 60, scatter=stated), x, truth(x)
+    return (
+        rf.fit(rf.Dataset({"x": x}, y, errors if stated else None), 60, scatter=stated),
+        x,
+        truth(x),
+    )
 
 
 def blurred(rng):

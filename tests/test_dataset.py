@@ -109,7 +109,7 @@ def test_summary_is_table_1():
         ({"inputs": {"t": []}, "values": []}, "empty"),
         ({"values": ["1", "two", "3", "4"]}, "'NMC'.*real numbers.*two"),
         ({"uncorrelated": [1, 1, 0, 1]}, "'NMC', point 2.*singular"),
-        ({"uncorrelated": None, "normalisation": {"n": 0.1 * Y}}, "'NMC', point 1.*singular"),
+        ({"uncorrelated": None, "normalisation": {"n": 0.1 * Y}}, "'NMC' has no errors"),
         ({"covariance": np.triu(np.ones((4, 4)))}, r"'NMC', point 0.*not symmetric at \[0, 1\]"),
         ({"covariance": 2 - np.eye(4)}, "'NMC', point 1.*not positive definite"),
     ],

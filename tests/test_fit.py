@@ -245,7 +245,8 @@ def test_a_bad_argument_is_refused_by_name(options):
 
 def test_the_verdict_says_when_the_fit_fails():
     ensemble = rf.fit(wave_data(), 30, model=LINEAR)
-    assert repr(ensemble).startswith("The fit does not describe the data")
+    verdict = " ".join(repr(ensemble).split("\n\n")[0].split())
+    assert "Structure is left" in verdict and "The fit does not describe the data" in verdict
 
 
 def test_the_verdict_says_when_the_fit_follows_every_point():

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 import replicafit as rf
 
 LINE = rf.Model(layers=(), features=("x",), positive=False)
@@ -53,7 +52,9 @@ def test_an_empty_bin_with_no_error_points_to_counts():
 def test_errors_on_the_inputs_spread_and_move_a_parabola():
     rng, x = np.random.default_rng(1), np.linspace(-1, 1, 300)
     seen = x + 0.03 * rng.normal(size=300)
-    data = rf.Dataset({"x": seen}, x**2 + 0.005 * rng.normal(size=300), 0.005, input_errors={"x": 0.03})
+    data = rf.Dataset(
+        {"x": seen}, x**2 + 0.005 * rng.normal(size=300), 0.005, input_errors={"x": 0.03}
+    )
     fit = rf.fit(data, 40)
     table = fit.residuals()[np.abs(seen) < 0.8]
     expected = np.sqrt(0.005**2 + (0.06 * table["x"]) ** 2 + 2 * 0.03**4)
@@ -79,7 +80,12 @@ def correlations_to(digits, matrix):
 def test_a_normalised_spectrum_is_the_same_however_it_is_printed():
     x, values, matrix = spectrum()
     printed = np.vectorize(lambda entry, digits: float(f"{entry:.{digits}g}"))
-    forms = (printed(matrix, 6), printed(matrix, 3), matrix.astype(np.float32), correlations_to(2, matrix))
+    forms = (
+        printed(matrix, 6),
+        printed(matrix, 3),
+        matrix.astype(np.float32),
+        correlations_to(2, matrix),
+    )
     clean, *others = (
         rf.fit(rf.Dataset({"x": x}, values, covariance=form), 100, model=LINE)
         for form in (matrix, *forms)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 import replicafit as rf
 from replicafit.data.contents import DenseBlock
 from replicafit.data.error_model import Errors
@@ -58,7 +57,9 @@ def test_the_precision_is_the_dense_inverse(width):
 
 def test_normalisations_in_tension_are_named_first(tense, tmp_path):
     (caution,) = tense.cautions()
-    assert all(words in caution for words in ("north and south disagree", "norm_north", "norm_south"))
+    assert all(
+        words in caution for words in ("north and south disagree", "norm_north", "norm_south")
+    )
     assert " ".join(repr(tense).split()).startswith(caution) and "describes" not in repr(tense)
     assert tense.nuisances()["pull"].to_numpy() == pytest.approx([4, -4], abs=0.3)
     tense.save(tmp_path / "a.ensemble")
@@ -94,7 +95,9 @@ def test_a_budget_is_that_of_least_squares():
     assert errors[list(expected)].to_dict() == pytest.approx(expected, rel=0.08)
     assert np.linalg.norm(errors.iloc[:-1]) == pytest.approx(fit.predict(x=1.6).error)
     grouped = fit.budget(fit.predict(x=1.6), by="experiment")["error"]
-    assert grouped["north"] == pytest.approx(np.hypot(errors["sys_n"], errors["own errors of north"]))
+    assert grouped["north"] == pytest.approx(
+        np.hypot(errors["sys_n"], errors["own errors of north"])
+    )
     with pytest.raises(rf.ArgumentError, match="one number"):
         fit.budget(fit.predict(x=X))
 
@@ -110,7 +113,10 @@ def test_leaving_one_out_gives_the_other_alone(tense):
 @pytest.mark.parametrize("offset", [0.08, 1.0])
 def test_interleaved_experiments_keep_a_smooth_curve(offset):
     values = TRUTH + 0.04 * noise(2) + offset * ((NAMES == "north") - 0.5)
-    fit, fine = rf.fit(rf.Dataset({"x": X}, values, 0.04, experiment=NAMES), 20), np.linspace(0.3, 2.9, 300)
+    fit, fine = (
+        rf.fit(rf.Dataset({"x": X}, values, 0.04, experiment=NAMES), 20),
+        np.linspace(0.3, 2.9, 300),
+    )
     assert "north and south disagree" in fit.cautions()[0] and len(fit.cautions()) == 1
     assert np.abs(fit.predict(x=fine).central - 2 - np.cos(1.5 * fine)).max() < 0.08
 
@@ -133,7 +139,9 @@ def test_a_narrow_peak_is_no_outlier():
 
 def test_structure_is_found_where_a_model_is_too_stiff():
     values = 1 + X + 0.06 * np.exp(-(((X - 2) / 0.15) ** 2) / 2) + 0.015 * noise(6)
-    (caution,) = rf.fit(rf.Dataset({"x": X}, values, 0.015), 20, model=rf.Model(layers=())).cautions()
+    (caution,) = rf.fit(
+        rf.Dataset({"x": X}, values, 0.015), 20, model=rf.Model(layers=())
+    ).cautions()
     low, high = map(float, caution.split("between x = ")[1].split(" (")[0].split(" and "))
     assert caution.startswith("Structure is left") and 1.3 < low < 2 < high < 2.7
 
@@ -162,18 +170,28 @@ def test_data_with_no_errors_get_them_from_their_scatter(relative):
         rf.fit(rf.Dataset({"x": X[:3]}, truth[:3]))
 
 
+def test_guessed_errors_do_not_leak_the_noise():
+    """On nearly level data the first guess may go as the values, and so hold their noise."""
+    for seed in range(4):
+        fit = rf.fit(rf.Dataset({"x": X}, (1 + X / 3) * (1 + 0.03 * noise(seed))), 20)
+        assert np.median(fit.residuals()["own_error"] / (1 + X / 3)) == pytest.approx(0.03, rel=0.3)
+
+
 @pytest.mark.slow
 def test_sound_data_seldom_get_a_caution():
     cautioned = 0
     for seed in range(30):
         factors = 1 + 0.015 * noise(seed + 50, 2)[(NAMES == "north") * 1]
-        norms = {n: rf.Relative(0.015 * (n == NAMES)) for n in ("north", "south")} if seed % 2 else {}
+        norms = (
+            {n: rf.Relative(0.015 * (n == NAMES)) for n in ("north", "south")} if seed % 2 else {}
+        )
         values = (factors if norms else 1) * TRUTH + 0.03 * noise(seed + 100)
         data = rf.Dataset({"x": X}, values, 0.03, normalisation=norms, experiment=NAMES)
         cautioned += bool(rf.fit(data, 20).cautions())
     assert cautioned <= 2
 
 
+@pytest.mark.slow
 def test_the_plots_and_the_report_show_the_tables(tmp_path):
     fit = rf.fit(in_tension(name="<b>$"), 20)
     drawn = rf.plots.nuisances(fit).containers[0].lines[0].get_xdata()
@@ -182,7 +200,9 @@ def test_the_plots_and_the_report_show_the_tables(tmp_path):
     ratios = rf.plots.data_over_fit(fit, experiment="south").containers[0].lines[0].get_ydata()
     assert np.array(ratios, float) == pytest.approx(table["shifted"] / table["fit"])
     bars = rf.plots.impacts(fit, fit.predict(x=1)).patches
-    assert np.linalg.norm([bar.get_width() for bar in bars]) == pytest.approx(fit.predict(x=1).error)
+    assert np.linalg.norm([bar.get_width() for bar in bars]) == pytest.approx(
+        fit.predict(x=1).error
+    )
     rf.write_report(fit, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert page.index("pulled too far") < page.index("<h2>Pulls") < page.index("<h2>Error budgets")

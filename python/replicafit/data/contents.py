@@ -105,7 +105,14 @@ class Contents:
     def freeze(self) -> None:
         columns = (*self.measurement.arrays(), self.experiment, self.power)
         blocks = (array for block in self.dense for array in block)
-        for array in (*columns, *blocks, *self.details.values(), self.values, self.uncorrelated, self.sizes):
+        for array in (
+            *columns,
+            *blocks,
+            *self.details.values(),
+            self.values,
+            self.uncorrelated,
+            self.sizes,
+        ):
             array.flags.writeable = False
 
     @property
@@ -130,10 +137,13 @@ class Contents:
 
     @cached_property
     def without_errors(self) -> Flags:
-        """The experiments in which no point has an error of its own, or a source that differs
-        from a normalisation."""
-        stated = (self.own_errors > 0) | self.sizes[:, ~self.overall].any(1)
-        return np.bincount(self.experiment_index, stated) == 0
+        """The experiments whose points have no errors, or only normalisations that they share."""
+        bare = np.bincount(self.experiment_index, self.own_errors > 0) == 0
+        for index in np.flatnonzero(bare):
+            points = self.experiment_points[index]
+            used = self.sizes[points].any(0)
+            bare[index] = self.overall[used].all() and used.sum() < len(points)
+        return bare
 
     @cached_property
     def overall(self) -> Flags:
@@ -209,7 +219,9 @@ class Contents:
             wide = ~self.measurement.local
             if (bins := self.measurement.bins.get(name)) is not None:
                 wide |= bins.low < bins.high
-            self.refuse(wide & (errors > 0), f"a bin or a kernel cannot have an {INPUT_ERROR}{name}")
+            self.refuse(
+                wide & (errors > 0), f"a bin or a kernel cannot have an {INPUT_ERROR}{name}"
+            )
 
     def _check_dense(self, block: DenseBlock) -> None:
         matrix, size = block.matrix, len(block.points)

@@ -41,7 +41,9 @@ def errors(data: Contents, prediction: Floats) -> Floats:
     """The uncorrelated errors, with those of counts from their expectation."""
     found, at = data.uncorrelated.copy(), data.counted
     # A fit that dips below zero by chance must not make those bins precise.
-    found[at] = np.sqrt(_counts(data, prediction.clip(0), LEAST_EXPECTED)) / data.detail(EXPOSURE)[at]
+    found[at] = (
+        np.sqrt(_counts(data, prediction.clip(0), LEAST_EXPECTED)) / data.detail(EXPOSURE)[at]
+    )
     return found
 
 

@@ -17,7 +17,15 @@ from numpy.typing import ArrayLike
 from replicafit.data import counts
 from replicafit.data.assemble import assemble
 from replicafit.data.asymmetric import AsymmetricRule, moves
-from replicafit.data.contents import BACKGROUND, EXPOSURE, MOVED, Contents, DenseBlock, Missing, check_size
+from replicafit.data.contents import (
+    BACKGROUND,
+    EXPOSURE,
+    MOVED,
+    Contents,
+    DenseBlock,
+    Missing,
+    check_size,
+)
 from replicafit.data.error_model import ErrorModel
 from replicafit.data.given import Error, gather, without_missing
 from replicafit.data.rounding import mended
@@ -326,7 +334,10 @@ class Dataset(Displayed):
         powers = {EXPOSURE: -2, BACKGROUND: -2, MOVED: 0}
         details = {name: d * factor ** powers.get(name, 1) for name, d in old.details.items()}
         return self._replace(
-            uncorrelated=old.uncorrelated * factor, sizes=old.sizes * factor, dense=dense, details=details
+            uncorrelated=old.uncorrelated * factor,
+            sizes=old.sizes * factor,
+            dense=dense,
+            details=details,
         )
 
     def replicas(self, replicas: ReplicaChoice, seed: int = 1) -> Floats:

@@ -46,7 +46,9 @@ class Widening(NamedTuple):
         return cls(np.zeros(points), np.ones(points), np.zeros(points), np.zeros((points, 0)))
 
     def any(self) -> bool:
-        return bool(self.bias.any() or (self.scale != 1).any() or self.extra.any() or self.shifts.any())
+        return bool(
+            self.bias.any() or (self.scale != 1).any() or self.extra.any() or self.shifts.any()
+        )
 
     def then(self, other: Widening) -> Widening:
         extra = np.hypot(self.extra * other.scale, other.extra)
@@ -136,11 +138,15 @@ class ErrorModel:
         """The same data with these errors as fixed numbers, less the overall normalisations."""
         kept = ~self._overall
         uncorrelated, shifts, dense = self.errors.without(~kept)
-        sources = tuple(
-            ADDITIVE + s for s, keep in zip(self.sources, kept, strict=True) if keep
-        )
+        sources = tuple(ADDITIVE + s for s, keep in zip(self.sources, kept, strict=True) if keep)
         return replace(
-            self.contents, values=self.values, uncorrelated=uncorrelated, sources=sources, sizes=shifts, dense=dense, details={}
+            self.contents,
+            values=self.values,
+            uncorrelated=uncorrelated,
+            sources=sources,
+            sizes=shifts,
+            dense=dense,
+            details={},
         )
 
     @contextmanager

@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replicafit.data.asymmetric import Asymmetric
-from replicafit.data.contents import BACKGROUND, EXPOSURE, INPUT_ERROR, Missing, check_names, check_size, report_left_out
+from replicafit.data.contents import (
+    BACKGROUND,
+    EXPOSURE,
+    INPUT_ERROR,
+    Missing,
+    check_names,
+    check_size,
+    report_left_out,
+)
 from replicafit.data.counts import rates
 from replicafit.data.uncertain import moments, uncertain_numbers
 from replicafit.measurement import Bins, Kernel

@@ -29,9 +29,9 @@ def smearing(data: Contents, predict: Callable[[Measurement], Floats]) -> Wideni
         middle, values = np.where(step > 0, at.clip(low + step, high - step), at), []
         for moved in (middle - step, middle, middle + step):
             bins = dict(measurement.bins)
-            if edges := bins.get(name):
-                ends = (np.where(step > 0, moved, end) for end in (edges.low, edges.high))
-                bins[name] = edges.unchecked(*ends, edges.total)
+            if (edges := bins.get(name)) is not None:
+                left, right = (np.where(step > 0, moved, end) for end in (edges.low, edges.high))
+                bins[name] = edges.unchecked(left, right, edges.total)
             inputs = measurement.inputs | {name: moved}
             values.append(predict(replace(measurement, inputs=inputs, bins=bins)))
         step = np.where(step > 0, step, np.inf)

@@ -27,8 +27,11 @@ def _decade(numbers: Floats) -> Floats:
 
 
 def _half_step(matrix: Floats, unit: Floats | float) -> Floats:
-    """Half the last decimal that the entries keep, as multiples of `unit`; or 0 if they keep all."""
-    some, units = slice(None, None, 1 + len(matrix) // SAMPLED_ROWS), np.broadcast_to(unit, matrix.shape)
+    """Half the last decimal that the entries keep, as multiples of `unit`; or else 0."""
+    some, units = (
+        slice(None, None, 1 + len(matrix) // SAMPLED_ROWS),
+        np.broadcast_to(unit, matrix.shape),
+    )
     for count in DIGITS:
         steps = matrix[some] / units[some] * 10.0**count
         if (np.abs(steps - steps.round()) < OFF_GRID).all():
@@ -50,44 +53,44 @@ def _rounding(matrix: Floats) -> Floats:
     return np.maximum(np.maximum(digits, decimals), single)
 
 
-def _factorises(data: Contents, block: DenseBlock) -> bool:
+def _failure(data: Contents, block: DenseBlock) -> int | None:
+    """The point at which a Cholesky factorisation fails."""
     try:
         ErrorModel(replace(data, dense=(block,))).sampler(additive=True)
-    except SingularCovarianceError:
-        return False
-    return True
+    except SingularCovarianceError as error:
+        return error.point
+    return None
 
 
 def _mended(data: Contents, block: DenseBlock) -> tuple[DenseBlock, str]:
     points, matrix = block
     own, count = data.uncorrelated[points] ** 2, len(points)
     scale = np.sqrt(np.diag(matrix) + own)
-    if scale.all():
-        with np.errstate(over="ignore"):
-            bounds = np.maximum(_rounding(matrix) / np.outer(scale, scale), EXACT)
-        # Twice the largest standard deviation that rounding can give one eigenvalue.
-        margin = 2 * np.sqrt(2 / 3) * bounds.max() + EXACT * count
-        if _factorises(data, DenseBlock(points, matrix - np.diag(margin * scale**2))):
-            return block, ""
-    else:
+    if not scale.all():
         ErrorModel(data).sampler(additive=True)  # It names the point that has no error.
+    with np.errstate(over="ignore"):
+        bounds = np.maximum(_rounding(matrix) / np.outer(scale, scale), EXACT)
+    # Twice the largest standard deviation that rounding can give one eigenvalue.
+    margin = 2 * np.sqrt(2 / 3) * bounds.max() + EXACT * count
+    if (point := _failure(data, DenseBlock(points, matrix - np.diag(margin * scale**2)))) is None:
+        return block, ""
     values, vectors = np.linalg.eigh((matrix + np.diag(own)) / np.outer(scale, scale))
     lowest, noise = np.abs(vectors[:, 0]), EXACT * count * values[-1]
     doubt = 2 * np.sqrt(2 / 3 * lowest**2 @ bounds**2 @ lowest**2) + noise
     if values[0] >= doubt:
         return block, ""
-    place = data.place(points[np.argmax(lowest)])
+    place = data.place(point)
     if values[0] < -(lowest @ bounds @ lowest + noise):
         raise SingularCovarianceError(
             f"{place}: the covariance matrix is not positive definite. Its correlations have the "
             f"eigenvalue {values[0]:.2g}, which the rounding of its entries cannot explain.",
-            int(points[np.argmax(lowest)]),
+            point,
         )
     if (null := np.count_nonzero(np.abs(values) <= noise)) > MOST_NULL_SHARE * count:
         raise SingularCovarianceError(
             f"{place}: the covariance is singular, of rank {count - null} for {count} points. Add "
             "the points' own errors; or, if it is from few samples, use Dataset.from_samples.",
-            int(points[np.argmax(lowest)]),
+            point,
         )
     # The norm of a matrix of independent rounding errors, or that of errors that go one way.
     hidden = max(2 * np.sqrt(np.sum(bounds**2, axis=1).max() / 3), -values[0], 100 * noise)

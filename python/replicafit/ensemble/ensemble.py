@@ -60,7 +60,7 @@ class Ensemble(Displayed, Members):
         return self._tables.nuisances()
 
     def residuals(self) -> pd.DataFrame:
-        """For each point: the fit, the value `shifted` by the sources' pulls, and its own `pull`."""
+        """For each point: the fit, the value `shifted` by the sources' pulls, and its `pull`."""
         return self._tables.residuals()
 
     def budget(

@@ -1,6 +1,6 @@
 """The data beside the fit, the sources' pulls, and what a number's error comes from."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,11 +36,16 @@ def data_over_fit(
     names = data.experiments if experiment is None else data[experiment].experiments
     ax, across, shown = style.axes(ax), data.inputs[along], np.isin(data.experiment, names)
     fit, band = table["fit"].to_numpy(), table["fit_error"].fillna(0).to_numpy()
-    ratio = bool((np.abs(fit) > CLEAR_OF_ZERO * band)[shown].all() and np.ptp(np.sign(fit[shown])) == 0)
+    ratio = bool(
+        (np.abs(fit) > CLEAR_OF_ZERO * band)[shown].all() and np.ptp(np.sign(fit[shown])) == 0
+    )
     unit, level = (fit, 1) if ratio else (np.ones(len(fit)), 0)
     measured, moved = (level + (table[key].to_numpy() - fit) / unit for key in ("value", "shifted"))
-    errors, band = table["own_error" if shifted else "error"].to_numpy() / abs(unit), band / abs(unit)
-    many = {"rasterized": shown.sum() > RASTER_POINTS}
+    errors, band = (
+        table["own_error" if shifted else "error"].to_numpy() / abs(unit),
+        band / abs(unit),
+    )
+    many: dict[str, Any] = {"rasterized": shown.sum() > RASTER_POINTS}
     order = np.flatnonzero(shown)[np.argsort(across[shown])]
     ends = across[order], level - band[order], level + band[order]
     if len(data.inputs) == 1 and len(data.measurement.unknowns) == 1:
@@ -57,7 +62,9 @@ def data_over_fit(
         if shifted and (moved != measured)[at].any():
             ax.plot(across[at], measured[at], ls="", ms=3, mfc="none", alpha=0.3, **look | many)
         heights, marks = (moved if shifted else measured)[at], look | many | {"ls": "", "ms": 3}
-        ax.errorbar(across[at], heights, errors[at], widths, lw=0.8, label=style.label(name), **marks)
+        ax.errorbar(
+            across[at], heights, errors[at], widths, lw=0.8, label=style.label(name), **marks
+        )
     style.set_axis(ax, "x", along, across[shown])
     what = "shifted data" if shifted and data.sources else "data"
     ax.set_ylabel(f"{what} / fit" if ratio else f"{what} $-$ fit")

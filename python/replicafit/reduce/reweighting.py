@@ -102,6 +102,8 @@ def reweight(
         )
     if ensemble.training is not None:
         _check_independent(ensemble.data, data)
+    if data.contents.input_errors:
+        raise ArgumentError("reweighting cannot allow for errors on the inputs: fit these data")
     predictions = ensemble.predict_data(data) if predictions is None else predictions
     rows = predictions.rows if isinstance(predictions, Prediction) else predictions
     if (table := as_table(rows, "predictions")).shape != (len(ensemble), len(data)):

@@ -5,8 +5,8 @@ from replicafit.validation.closure_result import ClosureResult, UncertaintySplit
 from replicafit.validation.correlation import CrossCorrelation, correlate, self_correlation
 from replicafit.validation.distribution import Gaussianity, gaussianity, kde
 from replicafit.validation.future import FutureResult, future_test
-from replicafit.validation.resampling import Estimate, bootstrap, jackknife
 from replicafit.validation.leave_out import leave_one_out
+from replicafit.validation.resampling import Estimate, bootstrap, jackknife
 
 __all__ = [
     "ClosureResult",
@@ -22,6 +22,6 @@ __all__ = [
     "gaussianity",
     "jackknife",
     "kde",
-    "self_correlation",
     "leave_one_out",
+    "self_correlation",
 ]

@@ -34,12 +34,12 @@ class FutureResult(Displayed):
     @cached_property
     def without_ensemble(self) -> Chi2:
         """With the data's covariance alone. A large one means that the data bring news."""
-        return Chi2(self.future, self.prediction.central - self.future.values)
+        return self.ensemble.chi2(self.future)
 
     @cached_property
     def with_ensemble(self) -> Chi2:
         """With the ensemble's covariance added."""
-        old, deviations = self.future.contents, self.prediction.deviations()
+        old, deviations = self.without_ensemble.data.contents, self.prediction.deviations()
         if len(deviations) > len(self.future):
             deviations = np.asarray(np.linalg.qr(deviations, mode="r"))
         sources = (*old.sources, *(f"{ADDITIVE}ensemble {k}" for k in range(len(deviations))))
@@ -54,7 +54,7 @@ class FutureResult(Displayed):
     @cached_property
     def pulls(self) -> Floats:
         """Each point's miss, over its error and the ensemble's in quadrature."""
-        return self.without_ensemble.residuals / np.hypot(self.future.errors, self.prediction.error)
+        return self.without_ensemble.residuals / np.hypot(self.without_ensemble.data.errors, self.prediction.error)
 
     def coverage(self, sigmas: float = 2) -> float:
         return float(np.mean(np.abs(self.pulls) < sigmas))

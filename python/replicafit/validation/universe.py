@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from replicafit.data import Dataset
+from replicafit.data.error_model import ErrorModel
 from replicafit.model.choices import Parameter
 from replicafit.model.plan import FitSettings
+from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Flags, Floats, Record
 from replicafit.training import engine
 from replicafit.training.records import gather
@@ -49,7 +51,9 @@ class Universe:
     def run(self, task: tuple[int, int | None]) -> Run:
         number, threads = task
         seeds = np.random.SeedSequence([self.settings.seed, number]).generate_state(2).tolist()
-        sampler = self.truth.error_model.sampler(additive=True)
+        if self.truth.contents.input_errors:
+            raise ArgumentError("a closure test cannot draw errors on the inputs")
+        sampler = ErrorModel(self.truth.contents, self.truth.values).sampler(additive=True)
         values = sampler.draw(seeds[0] if self.level else None, [1])[0] + self.offsets
         data = self.truth.with_values(values).with_errors_scaled(self.error_scale)[~self.held_out]
         changes = {"seed": seeds[1], "training_seed": seeds[1], "fluctuate": self.level == 2}

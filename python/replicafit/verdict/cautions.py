@@ -39,7 +39,9 @@ def closing(fit: Members, faults: list[str]) -> str:
     plan, chi2 = fit.fitted().plan, fit.chi2()
     estimates = plan.posterior.estimates if plan.posterior else ""
     if plan.settings.scatter or plan.data.contents.without_errors.all():
-        stated = "With them" if plan.data.contents.without_errors.all() else "With the stated errors"
+        stated = (
+            "With them" if plan.data.contents.without_errors.all() else "With the stated errors"
+        )
         return f"{estimates} {stated}, {chi2.figure}.".strip()
     if not faults:
         return f"{chi2.verdict} {estimates}".strip()

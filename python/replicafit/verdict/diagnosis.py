@@ -133,7 +133,7 @@ class Diagnosis:
         return {
             "outlier": self._limit(len(self.prediction)),
             "source": self._limit(sources),
-            "offset": self._limit(np.count_nonzero(abs(self._shifts[1][sources:]).sum(1))),
+            "offset": self._limit(int(np.sum(abs(self._shifts[1][sources:]).sum(1) > 0))),
             "structure": self._limit(sum(axis.trials for axis in self._axes)),
         }
 
@@ -247,7 +247,7 @@ class Diagnosis:
             if np.allclose(scale, before, SETTLED, 0):
                 break
         prices = [(fault.suspect.kind, _price(fault.limit)) for fault in faults]
-        cost = self.residuals @ precision(self.residuals) + precision.volume + price
+        cost = float(self.residuals @ precision(self.residuals)) + precision.volume + price
         # Structure is no fault of the data, so only the choice among explanations pays for it.
         price = sum(amount for kind, amount in prices if kind != "structure")
         price += SCATTER_PRICE * (not self.estimated.all()) * len(scatters) ** 0.5

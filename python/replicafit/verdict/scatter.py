@@ -28,7 +28,9 @@ def typical(misses: Floats, shapes: dict[str, Floats]) -> Floats:
     found = [shape * (np.median(misses / shape) / ndtri(0.75)) for shape in shapes.values()]
     if not found[0].all():
         return found[0]
-    return min(found, key=lambda errors: np.sum(np.log(errors) + 2 * np.log1p((misses / errors) ** 2 / 3)))
+    return min(
+        found, key=lambda errors: np.sum(np.log(errors) + 2 * np.log1p((misses / errors) ** 2 / 3))
+    )
 
 
 class Scatter(NamedTuple):
@@ -71,7 +73,10 @@ class Noise(NamedTuple):
 
     def sigmas(self, points: Integers) -> float:
         """How far chi2 is above its degrees of freedom."""
-        chi2, freedom = np.sum(self.squares[points] / self.stated[points]), self.freedom[points].sum()
+        chi2, freedom = (
+            np.sum(self.squares[points] / self.stated[points]),
+            self.freedom[points].sum(),
+        )
         if freedom < 1 or chi2 < freedom:
             return 0.0
         chance = chdtrc(freedom, chi2)

@@ -83,7 +83,7 @@ class Axis(NamedTuple):
         size = next_fast_len(2 * count, real=True)
         widths = NARROWEST * WIDER ** np.arange(np.log(count / 6 / NARROWEST) / np.log(WIDER))
         apart = (np.fft.fftfreq(size, 2 / size) / widths[:, None]).clip(-12, 12)
-        filters = np.vstack(_hermite(apart)[:2])
+        filters = _hermite(apart)[:2].reshape(-1, size)
         signal, noise = (
             irfft(rfft(np.bincount(2 * self.slots, part), size) * rfft(filters**k), size)[:, :count]
             for k, part in ((1, pulls), (2, weights))

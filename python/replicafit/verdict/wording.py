@@ -32,7 +32,9 @@ def _outliers(diagnosis: Diagnosis, faults: list[Fault]) -> str:
     ]
     more = f"; and {len(faults) - SHOWN} more" * (len(faults) > SHOWN)
     opening = "An outlier" if len(faults) == 1 else f"{len(faults)} outliers"
-    pulled = " The fit keeps the stated errors, and is pulled that way." * (not diagnosis.estimated.all())
+    pulled = " The fit keeps the stated errors, and is pulled that way." * (
+        not diagnosis.estimated.all()
+    )
     return f"{opening}: {'; '.join(places)}{more}.{pulled}"
 
 
@@ -100,9 +102,9 @@ def estimates(diagnosis: Diagnosis) -> str:
     """What a fit added to the stated errors."""
     found = diagnosis.explanation
     sizes = [
-        f"{diagnosis.errors.contents.experiments[s.experiments[0]]}: "
-        + _extra_error(diagnosis, s)
+        f"{diagnosis.errors.contents.experiments[s.experiments[0]]}: " + _extra_error(diagnosis, s)
         for s in found.scatters
         if diagnosis.estimated[s.experiments[0]]
     ]
-    return f"The band holds extra errors that were estimated from the scatter. For {'; for '.join(sizes)}."
+    opening = "The band holds extra errors that were estimated from the scatter."
+    return f"{opening} For {'; for '.join(sizes)}."

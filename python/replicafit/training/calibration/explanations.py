@@ -65,7 +65,7 @@ def with_some_errors(data: Dataset) -> Dataset:
                 f"points are too few to estimate them from: that takes {LEAST_POINTS}"
             )
     errors = np.where(bare, rough_errors(data), data.uncorrelated)
-    power = np.where(bare, 0.0, contents.power)
+    power = np.where(bare, np.nan, contents.power)  # The guesses may hold the values' noise.
     return Dataset.from_contents(replace(contents, uncorrelated=errors, power=power))
 
 
@@ -76,7 +76,9 @@ def differ(before: Problem, after: Problem) -> bool:
 def widened(problem: Problem, widening: Widening) -> Problem:
     if not widening.any():
         return problem
-    return problem.with_errors(problem.errors.widened(widening), problem.size and problem.size.along)
+    return problem.with_errors(
+        problem.errors.widened(widening), problem.size and problem.size.along
+    )
 
 
 def _shapes(problem: Problem, best: Tried, linear: Linearised) -> Floats:
@@ -109,7 +111,9 @@ def _fitted(best: Tried, linear: Linearised) -> Floats | float:
         return 0.0
     own = zip(linear.slopes, linear.outputs, best.outlines, strict=True)
     moves = sum(slopes @ (outputs - outline.centre) for slopes, outputs, outline in own)
-    return (moves + linear.parameter_slopes @ (linear.parameters - problem.start))[: len(problem.data)]
+    return (moves + linear.parameter_slopes @ (linear.parameters - problem.start))[
+        : len(problem.data)
+    ]
 
 
 class Explained(NamedTuple):
@@ -139,16 +143,24 @@ class Explainer:
         linear = best.member.about(problem)
         prediction, shapes = linear.predictions[: len(problem.data)], _shapes(problem, best, linear)
         return Diagnosis(
-            problem.errors, prediction, shapes, self.estimated, self.guessed, false_alarms, _fitted(best, linear)
+            problem.errors,
+            prediction,
+            shapes,
+            self.estimated,
+            self.guessed,
+            false_alarms,
+            _fitted(best, linear),
         )
 
     def _cost(self, fit: Tried, diagnosis: Diagnosis, widening: Widening) -> float:
         errors = self.problem.errors.widened(widening)
         precision = Precision.of(Own.of(errors.errors), errors.errors.shifts.T)
         residuals = errors.values - diagnosis.prediction
-        return fit.score - fit.chi2 + residuals @ precision(residuals) + precision.volume
+        return fit.score - fit.chi2 + float(residuals @ precision(residuals)) + precision.volume
 
-    def _rounds(self, search: Search, start: Tried | Choice, widening: Widening) -> Iterator[Explained]:
+    def _rounds(
+        self, search: Search, start: Tried | Choice, widening: Widening
+    ) -> Iterator[Explained]:
         """The field and the faults in turn, each given the other, while some fault remains."""
         choice, fit = (start.choice, start) if isinstance(start, Tried) else (start, None)
         for turn in range(MOST_ROUNDS):
@@ -207,9 +219,14 @@ class Explainer:
     def recorded(self, plan: Plan, diagnosis: Diagnosis) -> Plan:
         """With the data as they were given, and all that was added to their errors."""
         errors, arrays, posterior = self.trained(diagnosis).errors, {}, plan.posterior
+        bare = self.guessed[self.given.contents.experiment_index]
+        if plan.scaling:
+            powers = np.where(bare, 0.0, plan.scaling.uncorrelated)
+            plan = replace(plan, scaling=replace(plan.scaling, uncorrelated=powers))
         if widening := errors.widening:
-            guesses = (self.problem.data.uncorrelated - self.given.uncorrelated) * widening.scale
-            widening = widening._replace(extra=np.hypot(widening.extra, guesses))
+            widening = widening._replace(
+                extra=np.where(bare, errors.errors.uncorrelated, widening.extra)
+            )
             arrays = {WIDENING + name: part for name, part in widening._asdict().items()}
         if posterior:
             estimates = wording.estimates(diagnosis) if self.estimated.any() else ""
