@@ -54,7 +54,9 @@ class FutureResult(Displayed):
     @cached_property
     def pulls(self) -> Floats:
         """Each point's miss, over its error and the ensemble's in quadrature."""
-        return self.without_ensemble.residuals / np.hypot(self.without_ensemble.data.errors, self.prediction.error)
+        return self.without_ensemble.residuals / np.hypot(
+            self.without_ensemble.data.errors, self.prediction.error
+        )
 
     def coverage(self, sigmas: float = 2) -> float:
         return float(np.mean(np.abs(self.pulls) < sigmas))

@@ -15,7 +15,7 @@ from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats
 from replicafit.verdict.precision import Own, Precision
 
-REST = "prior and model"
+REST, TENSIONS = "prior and model", "tensions"
 LEAST_REPLICAS = 3
 
 
@@ -112,7 +112,8 @@ class Tables:
         alone = np.bincount(data.contents.experiment_index, unbiased(moves, own.colour(moves)))
         rows = [(f"own errors of {e}", e, v) for e, v in zip(data.experiments, alone, strict=True)]
         names = map(self._experiments, self._shifts)
-        rows += zip(self._plan.errors.sources, names, unbiased(pulls, pulls), strict=True)
+        sources = [*data.sources, *[TENSIONS] * (len(self._shifts) - len(data.sources))]
+        rows += zip(sources, names, unbiased(pulls, pulls), strict=True)
         table = pd.DataFrame(rows, columns=["source", "experiment", "variance"])
         parts = table.groupby(by)["variance"].sum().sort_values(ascending=False)
         # The replicas' noise can leave a part below zero, or all of them above the whole.
