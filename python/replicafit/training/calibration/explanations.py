@@ -195,13 +195,19 @@ class Explainer:
             rivals.append(Explained(self._cost(best, first, none), best, none))
         if not rivals or (winner := min(rivals, key=attrgetter("cost"))).fit is best:
             return self.problem, found
+        chased = abs(winner.fit.determined - best.determined) > 1 + CHASING * best.determined
+        if not (chased or self.estimated.any()):
+            # What no field chases, a network may yet explain. A narrow unit would chase an outlier.
+            if not winner.widening.extra.any():
+                return self.problem, found
+            problem = widened(self.problem, none._replace(extra=winner.widening.extra))
+            return problem, replace(search, problem=problem.small).again(found)
         problem = widened(self.problem, winner.widening)
         search = replace(search, problem=problem.small)
-        others = found
-        if abs(winner.fit.determined - best.determined) > 1 + CHASING * best.determined:
-            # The features and the links were chosen by a fit that chased the fault.
-            others = search.outlines()
-        others = [trial for trial in others if trial.choice != winner.fit.choice]
+        # The features and the links may have been chosen by a fit that chased the fault.
+        others = [
+            t for t in (search.outlines() if chased else found) if t.choice != winner.fit.choice
+        ]
         return problem, sorted_by_score([winner.fit, *(search.again(others) if others else ())])
 
     def _carried(self, diagnosis: Diagnosis) -> Widening:
