@@ -69,11 +69,16 @@ def faults():
         print(f"{fault}: named in {named} of 40")
 
 
+def fitted(rng, data, **options):
+    """With a seed of its own, or the noise of one set of replicas would be in every run's band."""
+    return rf.fit(data, 60, int(rng.integers(2**31)), **options)
+
+
 def counts(mean):
     def case(rng):
         x, shape = np.linspace(0, 1, 100), curve(rng)
         truth = mean * shape(x) / shape(x).mean()
-        return rf.fit(rf.Dataset.from_counts({"x": x}, rng.poisson(truth)), 60), x, truth
+        return fitted(rng, rf.Dataset.from_counts({"x": x}, rng.poisson(truth))), x, truth
 
     return case
 
@@ -82,7 +87,7 @@ def scattered(rng, stated=True):
     x, truth, errors = np.linspace(0, 1, 60), curve(rng), rng.uniform(0.007, 0.014, 60)
     y = truth(x) + 3 * errors * rng.normal(size=60)
     return (
-        rf.fit(rf.Dataset({"x": x}, y, errors if stated else None), 60, scatter=stated),
+        fitted(rng, rf.Dataset({"x": x}, y, errors if stated else None), scatter=stated),
         x,
         truth(x),
     )
@@ -91,7 +96,7 @@ def scattered(rng, stated=True):
 def blurred(rng):
     x, truth = np.linspace(0, 1, 80), curve(rng)
     y, seen = truth(x) + 0.002 * rng.normal(size=80), x + 0.02 * rng.normal(size=80)
-    return rf.fit(rf.Dataset({"x": seen}, y, 0.002, input_errors={"x": 0.02}), 60), x, truth(x)
+    return fitted(rng, rf.Dataset({"x": seen}, y, 0.002, input_errors={"x": 0.02})), x, truth(x)
 
 
 def normalised(rng):
@@ -101,14 +106,14 @@ def normalised(rng):
     matrix = (np.diag(y) - np.outer(y, y)) / 20000
     scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
     data = rf.Dataset({"x": x}, y, covariance=(matrix / scale).round(2) * scale)
-    return rf.fit(data, 60), x, truth / truth.sum()
+    return fitted(rng, data), x, truth / truth.sum()
 
 
 def sampled(rng):
     x, apart = np.linspace(0, 1, 30), np.abs(np.subtract.outer(*[np.arange(30)] * 2))
     truth, lower = curve(rng)(x), np.linalg.cholesky(rng.uniform(0.3, 0.9) ** apart)
     samples = truth * (1 + 0.1 * rng.normal(size=(35, 30)) @ lower.T)
-    return rf.fit(rf.Dataset.from_samples({"x": x}, samples), 60), x, truth
+    return fitted(rng, rf.Dataset.from_samples({"x": x}, samples)), x, truth
 
 
 def pulls(runs=60):

@@ -61,7 +61,8 @@ def data_over_fit(
             widths = np.nan_to_num(np.abs([bins.low[at], bins.high[at]] - across[at]), posinf=0)
         if shifted and (moved != measured)[at].any():
             ax.plot(across[at], measured[at], ls="", ms=3, mfc="none", alpha=0.3, **look | many)
-        heights, marks = (moved if shifted else measured)[at], look | many | {"ls": "", "ms": 3}
+        heights = (moved if shifted else measured)[at]
+        marks: dict[str, Any] = look | many | {"ls": "", "ms": 3}
         ax.errorbar(
             across[at], heights, errors[at], widths, lw=0.8, label=style.label(name), **marks
         )
