@@ -207,3 +207,11 @@ def test_the_plots_and_the_report_show_the_tables(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert page.index("pulled too far") < page.index("<h2>Pulls") < page.index("<h2>Error budgets")
     assert "<b>" not in page
+
+
+def test_the_genetic_method_carries_the_scatter_too():
+    method = rf.Genetic(**dict.fromkeys(["e1_cycles", "e2_cycles", "generations"], 20))
+    fit = rf.fit(
+        rf.Dataset({"x": X}, TRUTH + 0.06 * noise(9), 0.02), 2, method=method, scatter=True
+    )
+    assert fit.residuals()["own_error"].to_numpy() == pytest.approx(0.06, rel=0.3)

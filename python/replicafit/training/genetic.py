@@ -12,7 +12,7 @@ from replicafit.data import Dataset, combine
 from replicafit.model.choices import Model, parse_feature
 from replicafit.model.forms import Form, Function
 from replicafit.model.methods import Genetic
-from replicafit.model.plan import FitSettings, Plan
+from replicafit.model.plan import WIDENING, FitSettings, Plan
 from replicafit.support.errors import ArgumentError, DataError
 from replicafit.support.typing import Floats, Train
 from replicafit.training.calibration import survey
@@ -99,7 +99,11 @@ def make_plan(
         settings=settings,
         networks=plan.networks.model_copy(update={"models": (forms,)}),
         posterior=None,
-        arrays={name: array for name, array in plan.arrays.items() if name.startswith("markers")},
+        arrays={
+            name: array
+            for name, array in plan.arrays.items()
+            if name.startswith(("markers", WIDENING))
+        },
     )
 
 
