@@ -26,6 +26,8 @@ ROUNDING = 0.05
 ADDITIVE, MULTIPLICATIVE = "sys_", "norm_"
 Missing: TypeAlias = Literal["refuse", "drop"]
 MISSING_HINT = "To leave out such points, give missing='drop'."
+# The names of the details. An input's error is named by the prefix and the input.
+EXPOSURE, BACKGROUND, MOVED, INPUT_ERROR = "exposure", "background", "move", "error of "
 
 
 class DenseBlock(NamedTuple):
@@ -82,11 +84,35 @@ class Contents:
     """Of the inputs and of what is measured, by name, where the data came with them."""
     labels: dict[str, str] = field(default_factory=dict)
     """What to write on an axis in place of a name."""
+    details: dict[str, Floats] = field(default_factory=dict)
+    """Numbers that only some points have, and that are 0 for the others: a count's exposure and
+    background, an input's error, and the move of a value by the rule for asymmetric errors."""
+    notes: tuple[str, ...] = ()
+    """What was done to a matrix."""
+
+    def detail(self, name: str) -> Floats:
+        return self.details.get(name, np.broadcast_to(0.0, len(self.values)))
+
+    @property
+    def counted(self) -> Flags:
+        return self.detail(EXPOSURE) > 0
+
+    @property
+    def input_errors(self) -> dict[str, Floats]:
+        named = self.details.items()
+        return {n.removeprefix(INPUT_ERROR): e for n, e in named if n.startswith(INPUT_ERROR)}
 
     def freeze(self) -> None:
         columns = (*self.measurement.arrays(), self.experiment, self.power)
         blocks = (array for block in self.dense for array in block)
-        for array in (*columns, *blocks, self.values, self.uncorrelated, self.sizes):
+        for array in (
+            *columns,
+            *blocks,
+            *self.details.values(),
+            self.values,
+            self.uncorrelated,
+            self.sizes,
+        ):
             array.flags.writeable = False
 
     @property
@@ -103,6 +129,21 @@ class Contents:
         names, indices = np.unique(self.experiment, return_inverse=True)
         places = {name: place for place, name in enumerate(self.experiments)}
         return np.array([places[name] for name in names.tolist()], np.int64)[indices]
+
+    @cached_property
+    def experiment_points(self) -> list[Integers]:
+        order = np.argsort(self.experiment_index, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.experiment_index))[:-1])
+
+    @cached_property
+    def without_errors(self) -> Flags:
+        """The experiments whose points have no errors, or only normalisations that they share."""
+        bare = np.bincount(self.experiment_index, self.own_errors > 0) == 0
+        for index in np.flatnonzero(bare):
+            points = self.experiment_points[index]
+            used = self.sizes[points].any(0)
+            bare[index] = self.overall[used].all() and used.sum() < len(points)
+        return bare
 
     @cached_property
     def overall(self) -> Flags:
@@ -164,8 +205,23 @@ class Contents:
             self.check_finite(f"the error {self.sources[index]}", self.sizes[:, index])
         self.refuse(self.uncorrelated < 0, "the uncorrelated error is negative")
         self.refuse((self.power < 0) | (self.power > 1), "error_power lies between 0 and 1")
+        self._check_details()
         for block in self.dense:
             self._check_dense(block)
+
+    def _check_details(self) -> None:
+        for name, values in self.details.items():
+            self.check_finite(f"the {name}", values)
+            self.refuse((values < 0) & (name != MOVED), f"the {name} is negative")
+        for name, errors in self.input_errors.items():
+            if name not in self.measurement.inputs:
+                raise DataError(f"there is an {INPUT_ERROR}{name}, which is no input")
+            wide = ~self.measurement.local
+            if (bins := self.measurement.bins.get(name)) is not None:
+                wide |= bins.low < bins.high
+            self.refuse(
+                wide & (errors > 0), f"a bin or a kernel cannot have an {INPUT_ERROR}{name}"
+            )
 
     def _check_dense(self, block: DenseBlock) -> None:
         matrix, size = block.matrix, len(block.points)

@@ -87,11 +87,11 @@ def averages(data: Dataset, errors: ErrorModel, own: Floats, levels: Integers) -
     contents = Contents(
         name=data.name,
         measurement=_averaged(measurement, cell, average),
-        values=average @ data.values,
+        values=average @ errors.values,
         experiment=data.experiment[first],
         uncorrelated=np.sqrt(np.bincount(cell, (weights * uncorrelated) ** 2)),
         power=np.zeros(len(first)),
-        sources=tuple(ADDITIVE + source for source in errors.contents.sources),
+        sources=tuple(ADDITIVE + source for source in errors.sources),
         sizes=average @ shifts,
         dense=tuple(dense),
     )
@@ -123,7 +123,7 @@ class Directions:
 
 
 def directions(
-    data: Dataset, found: Map, covariance: _core.Covariance, about: Floats, sizes: Floats | None
+    measured: Floats, found: Map, covariance: _core.Covariance, about: Floats, sizes: Floats | None
 ) -> Directions:
     """`sizes` says how large each variable can be. With them, what no function of that size could
     show in the data is dropped."""
@@ -145,12 +145,12 @@ def directions(
         Kernel(nodes.points, {name: rows[:, nodes.variables]})
         for name, nodes in found.nodes.items()
     ]
-    observed = of(data.values - constants)
+    observed = of(measured - constants)
     plain = Dataset({"direction": everywhere}, observed, 1.0, experiment="directions")
     measurement = Measurement(
         dict(plain.inputs), kernels=tuple(KernelBlock(everywhere, k) for k in kernels)
     )
     pseudo = Dataset.from_contents(replace(plain.contents, measurement=measurement))
-    misses = covariance.whiten((data.values - values)[None])[0]
+    misses = covariance.whiten((measured - values)[None])[0]
     leftover = max(float(misses @ misses - np.sum((right @ misses) ** 2)), 0.0)
     return Directions(Condensed(pseudo, 0 * everywhere, of), leftover, found, constants, slopes)

@@ -156,7 +156,7 @@ class Problem:
         return self.errors.covariance(size=self.size, floor=floor)
 
     def chi2(self, prediction: Floats) -> float:
-        return float(np.sum(self.covariance.whiten((prediction - self.data.values)[None]) ** 2))
+        return float(np.sum(self.covariance.whiten((prediction - self.errors.values)[None]) ** 2))
 
     def with_errors(self, errors: ErrorModel, along: Floats | None) -> Problem:
         """`along` is how the predictions grow with the functions' overall size. The prior is kept
@@ -215,7 +215,7 @@ class Problem:
             return None
         plain = self.errors.covariance() if self.size else self.covariance
         about = np.zeros(found.size) if about is None else about
-        return condensing.directions(self.data, found, plain, about, sizes)
+        return condensing.directions(self.errors.values, found, plain, about, sizes)
 
     @property
     def directions(self) -> condensing.Directions | None:
