@@ -35,6 +35,8 @@ def on_files(files, config):
         files.append(File.generated(config, name, content=text.replace("(CHANGELOG", "(changelog")))
     for path in NOTEBOOKS:
         text, parts = tutorial(path)
-        files.append(File.generated(config, f"{path.stem}.md", content=text.replace("../docs/", "")))
+        files.append(
+            File.generated(config, f"{path.stem}.md", content=text.replace("../docs/", ""))
+        )
         for name, picture in parts["outputs"].items():
             files.append(File.generated(config, name, content=picture))

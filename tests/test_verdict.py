@@ -5,7 +5,8 @@ import pytest
 import replicafit as rf
 from replicafit.data.contents import DenseBlock
 from replicafit.data.error_model import Errors
-from replicafit.verdict.precision import Own, Precision
+from replicafit.verdict.precision import Precision
+from scipy.sparse import csr_array
 
 X = np.linspace(0.2, 3, 60)
 TRUTH = 2 + np.cos(1.5 * X)
@@ -40,16 +41,23 @@ def tense():
     return rf.fit(in_tension(), 40)
 
 
-@pytest.mark.parametrize("width", [1.0, 1e5])
+@pytest.mark.parametrize("width", [1.0, 1e5, 3e7])
 def test_the_precision_is_the_dense_inverse(width):
     rng, at = np.random.default_rng(0), np.array([7, 1, 4])
     own, root, shapes = rng.uniform(1, 2, 9), rng.normal(size=(3, 3)), rng.normal(size=(4, 9))
     shapes[0] *= width
     matrix = np.diag(own**2)
     matrix[np.ix_(at, at)] += root @ root.T
-    errors = Errors(own, np.zeros((9, 0)), (DenseBlock(at, root @ root.T),))
-    precision = Precision.of(Own.of(errors), shapes[:3]).freed(shapes[3], 4.0)
-    inverse = np.linalg.inv(matrix + shapes.T @ np.diag([1, 1, 1, 4]) @ shapes)
+    shifts = rng.normal(size=(9, 3)) * (np.arange(9)[:, None] % 4 == [0, 0, 2])
+    errors = Errors(own, shifts, (DenseBlock(at, root @ root.T),))
+    offset = np.arange(9.0)[None] % 2
+    precision = Precision.of(errors, shapes=shapes[:3]).watching(csr_array(offset))
+    precision = precision.freed(2 * shapes[3:])
+    inverse = np.linalg.inv(matrix + shifts @ shifts.T + shapes[1:].T * [1, 1, 4] @ shapes[1:])
+    wide = inverse @ shapes[0]
+    inverse -= np.outer(wide, wide) / (1 + wide @ shapes[0])
+    watched = np.vstack([shifts.T, offset])
+    assert precision.of_watched[1] == pytest.approx(np.diag(watched @ inverse @ watched.T))
     assert precision(np.eye(9)) == pytest.approx(inverse, abs=1e-5)
     assert precision.diagonal == pytest.approx(np.diag(inverse), abs=1e-5)
     assert precision.freedom == pytest.approx(np.diag(matrix @ inverse), abs=1e-4)

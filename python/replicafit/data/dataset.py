@@ -259,7 +259,7 @@ class Dataset(Displayed):
 
     def shifts(self) -> Floats:
         """Absolute shifts, (points, sources)."""
-        return self.error_model.errors.shifts
+        return np.require(self.error_model.errors.shifts, requirements="W")
 
     @property
     def own_errors(self) -> Floats:
@@ -269,7 +269,7 @@ class Dataset(Displayed):
     @cached_property
     def errors(self) -> Floats:
         """The total error of each point, eq. (5)."""
-        errors = np.hypot(self.own_errors, np.linalg.norm(self.shifts(), axis=1))
+        errors = np.hypot(self.own_errors, self.error_model.errors.correlated)
         errors.flags.writeable = False
         return errors
 

@@ -25,6 +25,11 @@ class Errors(NamedTuple):
     shifts: Floats
     dense: tuple[DenseBlock, ...]
 
+    @property
+    def correlated(self) -> Floats:
+        """Each point's error from the sources."""
+        return np.sqrt(np.einsum("ij,ij->i", self.shifts, self.shifts))
+
     def without(self, sources: Flags) -> Errors:
         return self._replace(shifts=self.shifts[:, ~sources]) if sources.any() else self
 
@@ -111,8 +116,10 @@ class ErrorModel:
         contents, scaling = self.contents, self.scaling
         own = contents.uncorrelated if self.t0 is None else counts.errors(contents, self.t0)
         scale = contents.values if self.t0 is None else self.t0
-        shifts = contents.sizes.copy()
-        np.multiply(shifts, scale[:, None], shifts, where=contents.multiplicative)
+        shifts = contents.sizes
+        if contents.multiplicative.any() or (scaling and scaling.sources.any()):
+            shifts = shifts.copy()
+            np.multiply(shifts, scale[:, None], shifts, where=contents.multiplicative)
         if scaling is None:
             return Errors(own, shifts, contents.dense)
         logs = noise_logs(contents, scale)
@@ -131,8 +138,7 @@ class ErrorModel:
         errors = self.errors.uncorrelated.copy()
         for points, matrix in self.errors.dense:
             errors[points] = np.hypot(errors[points], np.sqrt(np.diag(matrix)))
-        errors[errors == 0] = np.linalg.norm(self.errors.shifts[errors == 0], axis=1)
-        return errors
+        return errors if errors.all() else np.where(errors, errors, self.errors.correlated)
 
     def without_overall(self) -> Contents:
         """The same data with these errors as fixed numbers, less the overall normalisations."""

@@ -64,11 +64,27 @@ def ranks(values: Floats) -> Floats:
     return middle / len(values) - 1
 
 
+def places(contents: Contents, at: Integers) -> Floats:
+    """(points, inputs), as ranks."""
+    columns = (ranks(np.nan_to_num(v[at])) for v in contents.measurement.inputs.values())
+    return np.column_stack([*columns])
+
+
+def neighbours(where: Floats, count: int) -> Integers:
+    """(points, count or fewer): the nearest other points. Their order breaks no tie of distance."""
+    from scipy.spatial import KDTree
+
+    order, count = np.lexsort(where.T), min(count, len(where) - 1)
+    near = order[KDTree(where[order]).query(where, [*range(1, count + 2)])[1]]
+    # Among points at one place, a point need not come first in its own list.
+    return np.where(near[:, 1:] == np.arange(len(where))[:, None], near[:, :1], near[:, 1:])
+
+
 def _smooth(contents: Contents, t0: Floats, at: Integers) -> Floats:
     """Functions that know nothing of the noise, as columns. There are fewer for few points."""
     size = np.log(np.maximum(np.abs(t0[at]), contents.own_errors[at] / 1e3 + 1e-300))
-    places = [ranks(np.nan_to_num(v[at])) for v in contents.measurement.inputs.values()]
-    columns = [np.ones(len(at)), size - size.mean(), *(r**k for k in (1, 2, 3) for r in places)]
+    where = places(contents, at).T
+    columns = [np.ones(len(at)), size - size.mean(), *(r**k for k in (1, 2, 3) for r in where)]
     return np.column_stack(columns[: max(len(at) // 3, 1)])
 
 
@@ -91,9 +107,50 @@ def noise_logs(contents: Contents, t0: Floats) -> Floats:
     return logs.clip(-MOST_LOG, MOST_LOG)
 
 
-def _powers(sizes: Floats, logs: Floats, smooth: Floats) -> Floats:
-    """For each column, the posterior mean of p in `ln size = p g + smooth functions + scatter`."""
-    powers, used = np.zeros(sizes.shape[1]), sizes != 0
+def _products(a: Floats, b: Floats) -> Floats:
+    """Of `ln size - p g` in a and in b, (powers, columns). Their first columns are g."""
+    p, mixed = POWERS[:, None], a[:, 0] @ b[:, 1:] + b[:, 0] @ a[:, 1:]
+    return np.einsum("ij,ij->j", a[:, 1:], b[:, 1:]) - p * mixed + p**2 * (a[:, 0] @ b[:, 0])
+
+
+def _likelihoods(own: Floats, near: Integers, freedom: int) -> Floats:
+    """ln L(p), (powers, columns), from g and the sizes' logarithms less their smooth parts."""
+    from scipy.sparse import csr_array
+
+    count = near.shape[1]
+    starts = np.arange(0, near.size + 1, count)
+    mean = csr_array((np.full(near.size, 1 / count), near.ravel(), starts), (len(own),) * 2)
+    nearby, least = mean @ own, 1e-14 * len(own)
+    shared = _products(own, nearby).clip(0)
+    shares = shared / np.maximum(_products(nearby, nearby), shared).clip(1e-300)
+    squares = (_products(own, own) - shares * shared).clip(least)
+    # Neighbours count each other twice, and the scatter may be large just where g is. So the
+    # likelihood is as wide as the noise of g makes the estimate.
+    best, columns = squares.argmin(0), np.arange(squares.shape[1])
+    share, g = shares[best, columns], own[:, :1]
+    slopes = g - share * nearby[:, :1]
+    left = own[:, 1:] - share * nearby[:, 1:] - POWERS[best] * slopes
+    actual = np.sum((g * (left - share * (mean.T @ left))) ** 2, axis=0)
+    assumed = np.sum(slopes**2, axis=0) * squares.min(0) / freedom + 1e-300
+    # With the scatter's size integrated out.
+    return -freedom / 2 * np.log(squares) / np.maximum(actual / assumed, 1)
+
+
+def _among(chances: Floats) -> Floats:
+    """The chances that errors scale, when the share of those that do is itself unknown."""
+    share = np.linspace(0, 1, 202)[1:-1, None]
+    scaling = share * chances
+    either = scaling + (1 - share) * (1 - chances)
+    weights = np.exp((logs := np.log(either).sum(1)) - logs.max())
+    return weights @ (scaling / either) / weights.sum()
+
+
+def _powers(sizes: Floats, logs: Floats, smooth: Floats, where: Floats) -> Floats:
+    """For each column, the posterior mean of p in `ln size = p g + smooth functions + scatter`.
+
+    The scatter may be shared with a point's neighbours, as that of a source with a shape is.
+    """
+    posterior, used = np.tile(PRIOR[:, None], sizes.shape[1]), sizes != 0
     groups: dict[bytes, list[int]] = {}
     for column, pattern in enumerate(np.packbits(used, axis=0).T):
         groups.setdefault(pattern.tobytes(), []).append(column)
@@ -104,16 +161,13 @@ def _powers(sizes: Floats, logs: Floats, smooth: Floats) -> Floats:
         known = smooth[rows, : max(len(rows) // 3, 1)]
         both = np.column_stack([logs[rows], np.log(np.abs(sizes[rows][:, columns]))])
         weights = 1.01 - (both[:, :1] / MOST_LOG) ** 4
-        g, *errors = _unexplained(known * weights, both * weights).T
-        for column, error in zip(columns, errors, strict=True):
-            squares = error @ error - 2 * POWERS * (error @ g) + POWERS**2 * (g @ g)
-            # With the scatter's size integrated out.
-            likelihood = (known.shape[1] - len(rows)) / 2 * np.log(squares.clip(1e-14 * len(rows)))
-            posterior = PRIOR * np.exp(likelihood - likelihood.max())
-            posterior /= posterior.sum()
-            belief = np.interp(1 - posterior[0], DOUBT, (0, 1))
-            powers[column] = round(belief * (POWERS @ posterior), 3)
-    return powers
+        own, near = _unexplained(known * weights, both * weights), neighbours(where[rows], 2)
+        likelihood = _likelihoods(own, near, len(rows) - known.shape[1])
+        posterior[:, columns] *= np.exp(likelihood - likelihood.max(0))
+    posterior /= posterior.sum(0)
+    # Among many errors, some seem to scale by chance.
+    chances = np.minimum(1 - posterior[0], _among(1 - posterior[0]))
+    return np.round(np.interp(chances, DOUBT, (0, 1)) * (POWERS @ posterior), 3)
 
 
 def split(block: DenseBlock, uncorrelated: Floats) -> tuple[Floats, Floats]:
@@ -139,7 +193,7 @@ def _dense_powers(contents: Contents, block: DenseBlock, t0: Floats, logs: Float
     whole, own = split(block, contents.uncorrelated)
     common, at = whole - np.diag(own), block.points
     sizes = np.sqrt(np.diag(common))
-    smooth = _smooth(contents, t0, at)
+    smooth, where = _smooth(contents, t0, at), places(contents, at)
     # Points under different normalisations differ in their correlations, whatever their values.
     modes = np.cos(
         np.outer(np.arange(len(at)), 1 + np.arange(min(COMMON_MODES, len(at) // 6))) ** 1.5
@@ -148,8 +202,8 @@ def _dense_powers(contents: Contents, block: DenseBlock, t0: Floats, logs: Float
         modes = np.linalg.qr(common @ (modes / sizes[:, None]) / sizes[:, None])[0]
     off_diagonal = np.sqrt(np.sum((whole - np.diag(np.diag(whole))) ** 2 / np.diag(whole), axis=1))
     return [
-        _powers(np.sqrt(own)[:, None], logs[at], smooth)[0],
-        _powers(off_diagonal[:, None], logs[at], np.column_stack([smooth, modes]))[0],
+        _powers(np.sqrt(own)[:, None], logs[at], smooth, where)[0],
+        _powers(off_diagonal[:, None], logs[at], np.column_stack([smooth, modes]), where)[0],
     ]
 
 
@@ -164,9 +218,11 @@ def estimate(contents: Contents, t0: Floats) -> Scaling:
     logs, additive = noise_logs(contents, t0), np.flatnonzero(~contents.multiplicative)
     own, sources = np.zeros(len(t0)), np.zeros((len(contents.experiments), len(contents.sources)))
     for index, points in enumerate(contents.experiment_points):
-        at = points[np.argsort(t0[points], kind="stable")[:: 1 + len(points) // MOST_POINTS]]
-        sizes = np.column_stack([contents.uncorrelated[at], contents.sizes[np.ix_(at, additive)]])
-        own[points], *sources[index, additive] = _powers(sizes, logs[at], _smooth(contents, t0, at))
+        order = np.lexsort((np.abs(contents.values[points]), *places(contents, points).T))
+        at = points[order[:: 1 + len(points) // MOST_POINTS]]
+        given = logs[at], _smooth(contents, t0, at), places(contents, at)
+        own[points] = _powers(contents.uncorrelated[at, None], *given)[0]
+        sources[index, additive] = _powers(contents.sizes[np.ix_(at, additive)], *given)
     dense = [_dense_powers(contents, block, t0, logs) for block in contents.dense]
     powers = np.where(np.isnan(contents.power), own, contents.power)
     return Scaling(powers, sources, np.reshape(dense, (-1, 2)))

@@ -27,7 +27,7 @@ def is_structure_function(data: Dataset, function: str) -> bool:
 
 
 def models(data: Dataset, genetic: bool) -> dict[str, Model]:
-    signed = len(data.measurement.unknowns) == 1 and (data.values < -3 * data.errors).any()
+    signed = data.measurement.unknowns == ("F2",) and (data.values < -3 * data.errors).any()
     return {
         name: Model(features=PAPER_FEATURES, domain=DOMAIN)
         if genetic

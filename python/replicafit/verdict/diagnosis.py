@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -63,11 +63,13 @@ def _price(limit: float) -> float:
     return float(limit**2 - 1 - np.log(limit**2))
 
 
+def _information(squares: Floats) -> Floats:
+    return squares[1] + ABSORBED * squares[0] + 1e-300
+
+
 def _allowing(precision: Precision, faults: list[Fault]) -> Precision:
-    for fault in faults:
-        for row in fault.direction:
-            precision = precision.freed(row, fault.variance)
-    return precision
+    rows = [fault.direction * fault.variance**0.5 for fault in faults]
+    return precision.freed(np.vstack(rows)) if rows else precision
 
 
 class Explanation(NamedTuple):
@@ -108,16 +110,15 @@ class Diagnosis:
 
     def _precision(self, scale: Floats) -> Precision:
         own = replace(self.own, errors=self.own.errors * scale)
-        return Precision.of(own, np.vstack([self.errors.errors.shifts.T, self.shapes]))
+        return Precision.of(self.errors.errors, own, self.shapes).watching(self._offsets[1])
 
     @cached_property
     def stated(self) -> Precision:
         return self._precision(np.ones(len(self.prediction)))
 
     @cached_property
-    def _shifts(self) -> tuple[list[Suspect], csr_array]:
-        sources = self.errors.errors.shifts
-        return suspects.shifts(self.errors.contents, sources, self.prediction, self.own.errors)
+    def _offsets(self) -> tuple[list[Suspect], csr_array]:
+        return suspects.offsets(self.errors.contents, self.prediction, self.own.errors)
 
     @cached_property
     def _axes(self) -> list[Axis]:
@@ -129,11 +130,10 @@ class Diagnosis:
 
     @cached_property
     def _limits(self) -> dict[Kind, float]:
-        sources = len(self.errors.contents.sources)
         return {
             "outlier": self._limit(len(self.prediction)),
-            "source": self._limit(sources),
-            "offset": self._limit(int(np.sum(abs(self._shifts[1][sources:]).sum(1) > 0))),
+            "source": self._limit(len(self.errors.contents.sources)),
+            "offset": self._limit(int(np.sum(abs(self._offsets[1]).sum(1) > 0))),
             "structure": self._limit(sum(axis.trials for axis in self._axes)),
         }
 
@@ -151,25 +151,25 @@ class Diagnosis:
         yield self._fault(Suspect("outlier", point), scores[point], information[point], row)
 
     def _shifted(self, precision: Precision, weighed: Floats) -> Iterator[Fault]:
-        names, rows = self._shifts
+        sources, (offsets, rows) = self.errors.errors.shifts.T, self._offsets
+        names = [*(Suspect("source", index) for index in range(len(sources))), *offsets]
         if not names:
             return
-        whole, scores = precision.own.squares(rows) + 1e-300, rows @ weighed
-        absorbed = np.sum((rows @ precision.modes.T) ** 2, axis=1)
-        information = (whole - absorbed).clip(0) + ABSORBED * whole
+        # A source's information comes as a difference from 1.
+        scores, information = precision.along(weighed), _information(precision.of_watched) + 1e-14
         squares = scores**2 / information
+        squares[len(self.errors.contents.sources) : len(sources)] = 0  # A widening's
         least = min(self._limits["source"], self._limits["offset"]) ** 2
         for at in np.flatnonzero(squares > max(least, squares.max() - 3 * TIE)):
-            yield self._fault(names[at], scores[at], information[at], rows[[at]].toarray())
+            row = sources[[at]] if at < len(sources) else rows[[at - len(sources)]].toarray()
+            yield self._fault(names[at], scores[at], information[at], row)
 
     def _structures(self, precision: Precision, weighed: Floats) -> Iterator[Fault]:
         errors = precision.own.errors
         for axis in self._axes:
             found = axis.patterns(weighed * errors, precision.diagonal * errors**2)
             rows = np.array([shapes[0] for _, shapes in found]) * errors
-            whole = np.sum(precision.own.whiten(rows) ** 2, axis=1)
-            absorbed = np.sum((rows @ precision.modes.T) ** 2, axis=1)
-            information, scores = (whole - absorbed).clip(0) + ABSORBED * whole, rows @ weighed
+            information, scores = _information(precision.squares(rows)), rows @ weighed
             at = int(np.argmax(scores**2 / information))
             suspect = Suspect("structure", 0, found[at][0])
             yield self._fault(suspect, scores[at], information[at], found[at][1] * errors)
@@ -181,14 +181,14 @@ class Diagnosis:
         if not found:
             return None
         best = max(found, key=lambda fault: fault.sigmas**2 - fault.limit**2)
-        left = _allowing(precision, [best])(self.residuals)
+        left = cache(lambda: _allowing(precision, [best])(self.residuals))
         rivals = (
             other
             for other in found
             if other is not best
             and {best.suspect.kind, other.suspect.kind} <= {"source", "offset"}
             and other.sigmas**2 > best.sigmas**2 - TIE
-            and other.size * (other.direction[0] @ left) < other.sigmas**2 / 3
+            and other.size * (other.direction[0] @ left()) < other.sigmas**2 / 3
         )
         return best._replace(rivals=tuple(rivals))
 
@@ -286,5 +286,4 @@ class Diagnosis:
 
     def pull_spreads(self) -> Floats:
         """The standard deviation of each source's pull, if the data are sound."""
-        shifts = self.errors.errors.shifts.T
-        return np.sqrt(np.sum(shifts * self.stated(shifts), axis=1).clip(0))
+        return np.sqrt(self.stated.of_watched[1, : len(self.errors.sources)])

@@ -30,12 +30,10 @@ class Suspect(NamedTuple):
     how: str = ""
 
 
-def shifts(
-    data: Contents, sources: Floats, prediction: Floats, errors: Floats
-) -> tuple[list[Suspect], csr_array]:
-    """Each source, and each experiment's level, scale and shape, with their directions as rows."""
-    suspects = [Suspect("source", index) for index in range(len(data.sources))]
-    rows, index = [csr_array(sources[:, : len(suspects)].T)], data.experiment_index
+def offsets(data: Contents, prediction: Floats, errors: Floats) -> tuple[list[Suspect], csr_array]:
+    """Each experiment's level, scale and shape, with their directions as rows."""
+    suspects: list[Suspect] = []
+    rows, index = [csr_array((0, len(errors)))], data.experiment_index
     if (count := len(data.experiments)) > 1:
         ways = [("level", np.ones(len(index))), ("scale", prediction)]
         for name, values in data.measurement.inputs.items():

@@ -13,7 +13,7 @@ from replicafit.members.prediction import Prediction
 from replicafit.model.plan import PULL_SPREADS, Plan
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats
-from replicafit.verdict.precision import Own, Precision
+from replicafit.verdict.precision import Precision
 
 REST, TENSIONS = "prior and model", "tensions"
 LEAST_REPLICAS = 3
@@ -34,7 +34,7 @@ class Tables:
 
     @cached_property
     def _inverse(self) -> Precision:
-        return Precision.of(Own.of(self._plan.errors.errors), self._shifts)
+        return Precision.of(self._plan.errors.errors)
 
     @cached_property
     def _at_data(self) -> Prediction:
@@ -70,7 +70,7 @@ class Tables:
         shifted, own = errors.values - self._pulls @ self._shifts, self._inverse.own.errors
         columns = {
             "value": data.values,
-            "error": np.hypot(own, np.linalg.norm(self._shifts, axis=0)),
+            "error": np.hypot(own, errors.errors.correlated),
             "fit": fit.central,
             "fit_error": fit.error if len(self.fit) > 1 else np.nan,
             "residual": data.values - fit.central,

@@ -10,6 +10,10 @@ from replicafit.verdict.diagnosis import Diagnosis, Fault
 from replicafit.verdict.scatter import CONSTANT, FRACTION, MULTIPLE, Scatter
 
 SHOWN, NEGLIGIBLE = 5, 1.005
+UNSCALED = (
+    "It is a share of the measured values that is declared not to scale with the fit, which draws "
+    "the fit down (D'Agostini's bias)."
+)
 ADVICE = "The band keeps the stated errors and is too narrow; scatter=True widens it."
 
 
@@ -38,6 +42,16 @@ def _outliers(diagnosis: Diagnosis, faults: list[Fault]) -> str:
     return f"{opening}: {'; '.join(places)}{more}.{pulled}"
 
 
+def _unscaled_share(diagnosis: Diagnosis, fault: Fault) -> bool:
+    """Whether a source's shifts are one share of the measured values, with all their noise."""
+    shifts, values = fault.direction[0], diagnosis.errors.contents.values
+    if (at := (shifts != 0) & (values != 0)).sum() < 5:
+        return False
+    shares = [shifts[at] / scale[at] for scale in (values, diagnosis.prediction + 1e-300)]
+    own, fitted = (np.ptp(np.quantile(share, [0.25, 0.75])) for share in shares)
+    return bool(own < 0.1 * fitted)
+
+
 def _tension(diagnosis: Diagnosis, fault: Fault) -> str:
     each, data = (fault, *fault.rivals), diagnosis.errors.contents
     offsets = [f.suspect for f in each if f.suspect.kind == "offset"]
@@ -59,6 +73,8 @@ def _tension(diagnosis: Diagnosis, fault: Fault) -> str:
     if pulls:
         who = f"sources {listed(pulls)} are" if len(pulls) > 1 else f"source {pulls[0]} is"
         sentences.append(f"The {who} pulled too far: {fault.sigmas:.1f} times the expected spread.")
+    if any(_unscaled_share(diagnosis, f) for f in each if f.suspect.kind == "source"):
+        sentences.append(UNSCALED)
     return " ".join(sentences)
 
 

@@ -1,8 +1,11 @@
 //! Covariances and data replicas.
 
-use crate::measurement::indices;
+use crate::measurement::{index_array, indices};
 use crate::run::{run, to_python};
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{
+    IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 use replicafit_core::data::{self, DenseBlock, Uncertainties};
@@ -35,6 +38,21 @@ struct SizeConstraint<'py> {
     precision: f64,
 }
 
+/// Fewer shifts are copied, since each loan takes the GIL for a moment.
+const LENT_ABOVE: usize = 1 << 21;
+
+struct Lent(Py<PyArray2<f64>>);
+
+impl data::Lender for Lent {
+    fn lend(&self, reader: &mut (dyn FnMut(ndarray::ArrayView2<f64>) + Send)) {
+        Python::attach(|py| {
+            let array = self.0.bind(py).readonly();
+            let view = array.as_array();
+            py.detach(|| reader(view));
+        });
+    }
+}
+
 impl Errors<'_> {
     fn convert(self) -> PyResult<Uncertainties> {
         let block = |block: Block| DenseBlock {
@@ -43,7 +61,14 @@ impl Errors<'_> {
         };
         let dense = self.dense.into_iter().map(block).collect();
         let uncorrelated = self.uncorrelated.as_array().to_vec();
-        Uncertainties::new(uncorrelated, owned(&self.shifts), dense).map_err(to_python)
+        let errors = if self.shifts.len() > LENT_ABOVE && self.shifts.is_c_contiguous() {
+            // A view of our own, whose shape no one else can set.
+            let view = self.shifts.call_method0("view")?.cast_into()?;
+            Uncertainties::new(uncorrelated, Lent(view.unbind()), dense)
+        } else {
+            Uncertainties::new(uncorrelated, owned(&self.shifts), dense)
+        };
+        errors.map_err(to_python)
     }
 }
 
@@ -55,12 +80,15 @@ impl Covariance {
     #[new]
     fn new(py: Python, errors: Errors, size: Option<SizeConstraint>) -> PyResult<Self> {
         let errors = errors.convert()?;
-        let covariance = run(py, None, |control| data::Covariance::new(&errors, control))?;
-        let held = match size {
-            Some(size) => covariance.holding_size(&size.along.as_array().to_vec(), size.precision),
-            None => Ok(covariance),
+        let size = size.map(|size| (size.along.as_array().to_vec(), size.precision));
+        let covariance = |control: &_| {
+            let plain = data::Covariance::new(&errors, control)?;
+            match size {
+                Some((along, precision)) => plain.holding_size(&along, precision, control),
+                None => Ok(plain),
+            }
         };
-        held.map(Arc::new).map(Self).map_err(to_python)
+        run(py, None, covariance).map(Arc::new).map(Self)
     }
 
     fn whiten<'py>(
@@ -143,6 +171,19 @@ impl Sampler {
     }
 }
 
+type Indices<'py> = Bound<'py, numpy::PyArray1<i64>>;
+
+/// The points and the sources of each set that is correlated with no other.
+#[pyfunction]
+fn groups<'py>(py: Python<'py>, errors: Errors) -> PyResult<Vec<(Indices<'py>, Indices<'py>)>> {
+    let errors = errors.convert()?;
+    let with_sources = |points: Vec<usize>| {
+        let sources = index_array(py, errors.sources_of(&points));
+        (index_array(py, points), sources)
+    };
+    Ok(errors.groups().into_iter().map(with_sources).collect())
+}
+
 /// Keyed standard normal numbers, `count` for each replica.
 #[pyfunction]
 fn normals<'py>(
@@ -168,6 +209,7 @@ fn normals<'py>(
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(normals, module)?)?;
+    module.add_function(wrap_pyfunction!(groups, module)?)?;
     module.add("DENSE_LIMIT", data::DENSE_LIMIT)?;
     module.add_class::<Covariance>()?;
     module.add_class::<Sampler>()

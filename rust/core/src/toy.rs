@@ -42,7 +42,7 @@ pub fn errors(points: usize, seed: u64) -> Uncertainties {
 }
 
 pub fn inverse(errors: &Uncertainties) -> Mat<f64> {
-    let mut matrix = errors.shifts.dot(&errors.shifts.t());
+    let mut matrix = errors.shifts.read(|shifts| shifts.dot(&shifts.t()));
     for (i, error) in errors.uncorrelated.iter().enumerate() {
         matrix[(i, i)] += error * error;
     }

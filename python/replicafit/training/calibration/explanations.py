@@ -8,11 +8,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from replicafit.data import Dataset
 from replicafit.data.error_model import Widening
-from replicafit.data.scaling import ranks
+from replicafit.data.scaling import neighbours, places
 from replicafit.model.plan import PULL_SPREADS, WIDENING, Plan
 from replicafit.support.errors import DataError
 from replicafit.support.typing import Flags, Floats
@@ -21,24 +20,27 @@ from replicafit.training.calibration.evidence import FLAT_STEPS
 from replicafit.training.calibration.outlines import Choice
 from replicafit.training.calibration.search import Search, sorted_by_score, templates
 from replicafit.training.calibration.trials import Tried
+from replicafit.training.condensing import CELLS
 from replicafit.training.linear import Linearised
 from replicafit.training.problem import Problem
 from replicafit.training.trainee import LEAST_SEEN
 from replicafit.verdict import wording
 from replicafit.verdict.diagnosis import FALSE_ALARMS, Diagnosis
-from replicafit.verdict.precision import Own, Precision
+from replicafit.verdict.precision import Precision
 from replicafit.verdict.scatter import forms, typical
 
 # A fit that chases a fault hides it, so a smoother one is tried on this much weaker a suspicion,
 # or when it takes this share of the points to determine the fit.
 SUSPICION, CHASING = 0.05, 0.2
+# A fit chases no fault if allowing for it changes the determined numbers by less than this share.
+UNMOVED = 0.1
 MOST_ROUNDS, LEAST_POINTS = 4, 5
 # A change in -2 ln(evidence) that is not worth another round.
 SETTLED = 3.0
 # The mean change in the logarithms of the errors that calls for another look.
 NOTICEABLE = 0.12
 # Points times shapes: beyond the first, only those that the data see are kept.
-FEW_VALUES, MOST_VALUES, LEAST_SHAPES = 2e5, 2e7, 12
+FEW_VALUES, MOST_VALUES, LEAST_SHAPES = 2e5, 5e6, 12
 
 
 def rough_errors(data: Dataset) -> Floats:
@@ -46,9 +48,8 @@ def rough_errors(data: Dataset) -> Floats:
     errors = np.zeros(len(data))
     for at in data.contents.experiment_points:
         values = data.values[at]
-        places = np.column_stack([ranks(np.nan_to_num(v[at])) for v in data.inputs.values()])
-        near = KDTree(places).query(places, [1, 2, 3])[1].clip(max=len(at) - 1)
-        found = typical(np.abs(values[near] - values[:, None]).max(1) / 2**0.5, forms(values))
+        steps = np.abs(values[neighbours(places(data.contents, at), 2)] - values[:, None])
+        found = typical(steps.max(1, initial=0) / 2**0.5, forms(values))
         errors[at] = found if found.all() else values.std() or 1e-3 * np.abs(values).max() or 1.0
     return errors
 
@@ -100,8 +101,12 @@ def _shapes(problem: Problem, best: Tried, linear: Linearised) -> Floats:
         shapes += [layer.values(features) for layer in layers if layer]
         if form.layers:
             shapes.append(prior.height * templates(form, fitted.member.weights[index], features))
-        moves.append((linear.slopes[index][:count] @ np.vstack(shapes).T).T)
-    return np.vstack(moves)
+        rows = np.vstack(shapes)
+        rows = np.linalg.qr(rows, "r") if len(rows) > len(features) else rows
+        moves.append((linear.slopes[index][:count] @ rows.T).T)
+    if (rows := np.vstack(moves)).size <= FEW_VALUES:
+        return rows
+    return fields.visible(rows / problem.own, LEAST_SEEN / 3) @ rows
 
 
 def _fitted(best: Tried, linear: Linearised) -> Floats | float:
@@ -154,7 +159,7 @@ class Explainer:
 
     def _cost(self, fit: Tried, diagnosis: Diagnosis, widening: Widening) -> float:
         errors = self.problem.errors.widened(widening)
-        precision = Precision.of(Own.of(errors.errors), errors.errors.shifts.T)
+        precision = Precision.of(errors.errors)
         residuals = errors.values - diagnosis.prediction
         return fit.score - fit.chi2 + float(residuals @ precision(residuals)) + precision.volume
 
@@ -181,12 +186,35 @@ class Explainer:
                 return
             widening = following
 
+    def _unmoved(self, search: Search, best: Tried, widening: Widening) -> bool:
+        """Whether the field stays as rough as it is when the faults are allowed for."""
+        if not widening.any():
+            return True
+        again = replace(search, problem=widened(self.problem, widening).small).field(
+            best.choice, best
+        )
+        return again is not None and abs(again.determined / best.determined - 1) < UNMOVED
+
+    def _allowing_outliers(
+        self, search: Search, found: list[Tried], extra: Floats
+    ) -> tuple[Problem, list[Tried]]:
+        """What no field chases, a network may yet explain. A narrow unit would chase an outlier."""
+        if not extra.any():
+            return self.problem, found
+        problem = widened(self.problem, Widening.none(len(extra))._replace(extra=extra))
+        return problem, replace(search, problem=problem.small).again(found)
+
     def compete(self, search: Search, found: list[Tried]) -> tuple[Problem, list[Tried]]:
         """The problem with the errors on which to choose the model, and its fields."""
         best, none = found[0], Widening.none(len(self.problem.data))
         first = self.diagnose(best, SUSPICION)
-        rivals = list(self._rounds(search, best, w)) if (w := first.widening()).any() else []
-        if best.determined > CHASING * len(self.problem.small.data):
+        widening = first.widening()
+        rough = best.determined > CHASING * min(len(self.problem.data), CELLS)
+        if not (rough or self.estimated.any()) and self._unmoved(search, best, widening):
+            extra = self.diagnose(best).widening().extra if widening.extra.any() else none.extra
+            return self._allowing_outliers(search, found, extra)
+        rivals = list(self._rounds(search, best, widening)) if widening.any() else []
+        if rough:
             rivals += self._rounds(search, best, none._replace(scale=first.unpredictable()))
         if rivals and best.choice != (plain := search.options.first()):
             # A logarithm may have been chosen to make room for a fault near zero.
@@ -197,11 +225,7 @@ class Explainer:
             return self.problem, found
         chased = abs(winner.fit.determined - best.determined) > 1 + CHASING * best.determined
         if not (chased or self.estimated.any()):
-            # What no field chases, a network may yet explain. A narrow unit would chase an outlier.
-            if not winner.widening.extra.any():
-                return self.problem, found
-            problem = widened(self.problem, none._replace(extra=winner.widening.extra))
-            return problem, replace(search, problem=problem.small).again(found)
+            return self._allowing_outliers(search, found, winner.widening.extra)
         problem = widened(self.problem, winner.widening)
         search = replace(search, problem=problem.small)
         # The features and the links may have been chosen by a fit that chased the fault.

@@ -200,9 +200,7 @@ def _after(problem: Problem, best: Tried, sizes: list[float]) -> Problem:
 def _fields(
     given: Dataset, settings: FitSettings, threads: int | None, tick: Tick
 ) -> tuple[Search, Problem, list[Tried]]:
-    """A field in each promising outline, and the problem as the best of them leaves it.
-
-    The search has the errors on which the model is chosen, which allow for faults of the data."""
+    """A field in each promising outline, and the problem as the best of them leaves it."""
     data = explanations.with_some_errors(given)
     ErrorModel(data.contents).covariance()  # A singular one is refused before any training.
     problem = _first_problem(data, settings)
@@ -225,14 +223,22 @@ def _fields(
         if same or (before.errors.t0 is not None and not explanations.differ(before, problem)):
             break
         found = search.again(found)
-    lenient, found = Explainer(problem, given).compete(search, found)
+    return search, problem, found
+
+
+def _explained(
+    data: Dataset, settings: FitSettings, threads: int | None, tick: Tick
+) -> tuple[Search, Problem, list[Tried]]:
+    """The same, with a search on errors that allow for faults of the data."""
+    search, problem, found = _fields(data, settings, threads, tick)
+    lenient, found = Explainer(problem, data).compete(search, found)
     return replace(search, problem=lenient.small), problem, found
 
 
 def survey(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
     """A plan with t0, the errors' scaling and the markers, for a method with models of its own."""
     with one_blas_thread(), np.errstate(all="ignore"):
-        _, problem, found = _fields(data, settings, threads, lambda: None)
+        _, problem, found = _explained(data, settings, threads, lambda: None)
         explainer = Explainer(problem, data)
         diagnosis = explainer.diagnose(found[0])
         problem = explainer.trained(diagnosis)
@@ -250,7 +256,7 @@ def _scouts(plan: Plan, problem: Problem, threads: int | None) -> Networks:
 
 def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: Tick) -> Plan:
     with one_blas_thread(), np.errstate(all="ignore"):
-        search, problem, found = _fields(data, settings, threads, tick)
+        search, problem, found = _explained(data, settings, threads, tick)
         earlier, sizes = found, [guess.size for guess in search.options.guesses]
         for last in (False, True):
             found = search.models(earlier)

@@ -1,10 +1,12 @@
 //! A covariance matrix as independent blocks, factorised once.
 
-use super::Uncertainties;
+use super::low_rank::{LowRank, Rows};
+use super::shifts::row;
 use super::triangular::cholesky;
+use super::{Shifts, Uncertainties};
 use crate::blocked::product;
 use crate::error::require;
-use crate::linalg::{descending_eigen, dot};
+use crate::linalg::dot;
 use crate::{Control, Error, Result};
 use faer::Mat;
 use ndarray::ArrayView2;
@@ -18,11 +20,7 @@ const WOODBURY_RANGE: f64 = 1e6;
 
 /// A block of the covariance in units of [`Covariance::scale`].
 pub(super) enum Factor {
-    /// The inverse is `1 - modes modes^T`. `variances` are the sources' eigenvalues, largest first.
-    LowRank {
-        modes: Mat<f64>,
-        variances: Vec<f64>,
-    },
+    LowRank(LowRank),
     /// The Cholesky factor, and its inverse once a trainer has asked for it.
     Dense {
         lower: Mat<f64>,
@@ -37,6 +35,7 @@ pub(super) struct Block {
 
 pub struct Covariance {
     pub(super) blocks: Vec<Block>,
+    pub(super) shifts: Shifts,
     /// The uncorrelated error of each point, or in a dense block its total error.
     pub(super) scale: Vec<f64>,
     pub(crate) hold: Option<Hold>,
@@ -56,19 +55,16 @@ impl Block {
     /// `points` is sorted. Fills in their entries of `scale`.
     fn new(
         errors: &Uncertainties,
+        shifts: ArrayView2<f64>,
         points: Vec<usize>,
         scale: &mut [f64],
         control: &Control,
     ) -> Result<Self> {
-        let mut touches = vec![false; errors.shifts.ncols()];
-        for &point in &points {
-            for (flag, &shift) in touches.iter_mut().zip(errors.shifts.row(point)) {
-                *flag |= shift != 0.0;
-            }
-        }
-        let sources: Vec<usize> = (0..touches.len()).filter(|&s| touches[s]).collect();
-        let mut shifts = Mat::from_fn(points.len(), sources.len(), |i, k| {
-            errors.shifts[(points[i], sources[k])]
+        let sources = errors.sources_of(&points);
+        let too_precise = points.iter().copied().find(|&point| {
+            let limit = errors.uncorrelated[point] * WOODBURY_RANGE;
+            let beyond = |any, shift: &f64| any | (shift.abs() >= limit);
+            row(shifts, point).iter().fold(limit <= 0.0, beyond)
         });
         let position = |point: &usize| points.binary_search(point).ok();
         let dense: Vec<_> = errors
@@ -76,37 +72,22 @@ impl Block {
             .iter()
             .filter(|b| position(&b.points[0]).is_some())
             .collect();
-        let too_precise = points.iter().find(|&&point| {
-            let largest = errors.shifts.row(point).fold(0.0, |m, s| s.abs().max(m));
-            errors.uncorrelated[point] * WOODBURY_RANGE <= largest
-        });
-        if let (Some(&point), true) = (too_precise, dense.is_empty())
+        if let (Some(point), true) = (too_precise, dense.is_empty())
             && (sources.is_empty() || points.len() > DENSE_LIMIT)
         {
             return Err(Error::Singular { point });
         }
         if dense.is_empty() && too_precise.is_none() && sources.len() <= points.len() {
-            for (i, &point) in points.iter().enumerate() {
+            for &point in &points {
                 scale[point] = errors.uncorrelated[point];
-                shifts
-                    .row_mut(i)
-                    .iter_mut()
-                    .for_each(|s| *s /= scale[point]);
             }
-            let (mut variances, mut rotation) =
-                descending_eigen((shifts.transpose() * &shifts).as_ref())?;
-            variances.retain(|&variance| variance > 1e-14);
-            for (k, variance) in variances.iter().enumerate() {
-                rotation
-                    .col_mut(k)
-                    .iter_mut()
-                    .for_each(|r| *r /= (1.0 + variance).sqrt());
-            }
-            let modes = shifts * rotation.subcols(0, variances.len());
-            return Ok(Self {
-                points,
-                factor: Factor::LowRank { modes, variances },
-            });
+            let rows = Rows {
+                shifts: shifts.view(),
+                points: &points,
+                scale,
+            };
+            let factor = Factor::LowRank(LowRank::new(rows, sources, control)?);
+            return Ok(Self { points, factor });
         }
 
         if points.len() > DENSE_LIMIT {
@@ -115,6 +96,9 @@ impl Block {
                 limit: DENSE_LIMIT,
             });
         }
+        let shifts = Mat::from_fn(points.len(), sources.len(), |i, k| {
+            shifts[(points[i], sources[k])]
+        });
         let mut matrix = product(shifts.as_ref(), shifts.transpose(), control)?;
         for block in dense {
             let at: Vec<usize> = block.points.iter().filter_map(position).collect();
@@ -143,33 +127,25 @@ impl Block {
     }
 
     /// The inverse covariance times columns.
-    fn solve(&self, mut scaled: Mat<f64>) -> Mat<f64> {
+    fn solve(&self, rows: Rows, scaled: &mut Mat<f64>, control: &Control) -> Result<()> {
         match &self.factor {
             Factor::Dense { lower, .. } => {
-                lower.solve_lower_triangular_in_place(&mut scaled);
-                lower
-                    .transpose()
-                    .solve_upper_triangular_in_place(&mut scaled);
+                lower.solve_lower_triangular_in_place(&mut *scaled);
+                lower.transpose().solve_upper_triangular_in_place(scaled);
             }
-            Factor::LowRank { modes, .. } => scaled -= modes * (modes.transpose() * &scaled),
+            Factor::LowRank(factor) => factor.reduce(rows, scaled, |_| 1.0, control)?,
         }
-        scaled
+        Ok(())
     }
 
     /// Vectors as columns, turned so that the squared norm of each is its chi2.
-    fn whiten(&self, mut scaled: Mat<f64>) -> Mat<f64> {
+    fn whiten(&self, rows: Rows, scaled: &mut Mat<f64>, control: &Control) -> Result<()> {
+        let weight = |variance: f64| 1.0 / (1.0 + (1.0 + variance).sqrt().recip());
         match &self.factor {
-            Factor::Dense { lower, .. } => lower.solve_lower_triangular_in_place(&mut scaled),
-            Factor::LowRank { modes, variances } => {
-                let mut along = modes.transpose() * &scaled;
-                for (row, variance) in along.row_iter_mut().zip(variances) {
-                    let root = (1.0 + variance).sqrt();
-                    row.iter_mut().for_each(|a| *a *= root / (1.0 + root));
-                }
-                scaled -= modes * along;
-            }
+            Factor::Dense { lower, .. } => lower.solve_lower_triangular_in_place(scaled),
+            Factor::LowRank(factor) => factor.reduce(rows, scaled, weight, control)?,
         }
-        scaled
+        Ok(())
     }
 }
 
@@ -179,10 +155,13 @@ impl Covariance {
         let mut blocks = Vec::new();
         for points in errors.groups() {
             control.check()?;
-            blocks.push(Block::new(errors, points, &mut scale, control)?);
+            let block =
+                |shifts: ArrayView2<f64>| Block::new(errors, shifts, points, &mut scale, control);
+            blocks.push(errors.shifts.read(block)?);
         }
         Ok(Self {
             blocks,
+            shifts: errors.shifts.clone(),
             scale,
             hold: None,
         })
@@ -194,7 +173,12 @@ impl Covariance {
     /// a prior this changes no fit, and the data replicas still carry the whole error.
     ///
     /// That needs `along` to be a fit. `precision` is the inverse variance wanted for its size.
-    pub fn holding_size(mut self, along: &[f64], precision: f64) -> Result<Self> {
+    pub fn holding_size(
+        mut self,
+        along: &[f64],
+        precision: f64,
+        control: &Control,
+    ) -> Result<Self> {
         require(
             along.len() == self.scale.len(),
             "each point needs one value",
@@ -202,9 +186,8 @@ impl Covariance {
         let scaled: Vec<f64> = along.iter().zip(&self.scale).map(|(a, s)| a / s).collect();
         let mut vector = scaled.clone();
         for block in self.blocks.iter() {
-            let solved = block.solve(Mat::from_fn(block.points.len(), 1, |i, _| {
-                scaled[block.points[i]]
-            }));
+            let mut solved = Mat::from_fn(block.points.len(), 1, |i, _| scaled[block.points[i]]);
+            self.with_rows(block, |rows| block.solve(rows, &mut solved, control))?;
             for (&point, &entry) in block.points.iter().zip(solved.col_as_slice(0)) {
                 vector[point] = entry;
             }
@@ -225,6 +208,20 @@ impl Covariance {
         Ok(self)
     }
 
+    pub(super) fn with_rows<T: Send>(
+        &self,
+        block: &Block,
+        reader: impl FnOnce(Rows) -> T + Send,
+    ) -> T {
+        self.shifts.read(|shifts| {
+            reader(Rows {
+                shifts: shifts.view(),
+                points: &block.points,
+                scale: &self.scale,
+            })
+        })
+    }
+
     pub fn scale(&self) -> &[f64] {
         &self.scale
     }
@@ -232,7 +229,7 @@ impl Covariance {
     /// An estimate of the largest ratio of one eigenvalue's root to another's within a block.
     pub fn dynamic_range(&self) -> f64 {
         let range = |block: &Block| match &block.factor {
-            Factor::LowRank { variances, .. } => variances.first().map_or(1.0, |v| v.sqrt()),
+            Factor::LowRank(factor) => factor.variances.first().map_or(1.0, |v| v.sqrt()),
             Factor::Dense { lower, .. } => lower
                 .diagonal()
                 .column_vector()
@@ -244,7 +241,7 @@ impl Covariance {
 
     /// `W r` for each row `r`, where `W^T W` is the inverse covariance. Row-major.
     pub fn whiten(&self, residuals: ArrayView2<f64>, control: &Control) -> Result<Vec<f64>> {
-        const ROWS: usize = 32;
+        const ROWS: usize = 64;
         let points = self.scale.len();
         require(residuals.ncols() == points, "each point needs one residual")?;
         let mut whitened = vec![0.0; residuals.len()];
@@ -254,12 +251,13 @@ impl Covariance {
             .try_for_each(|(chunk, rows)| {
                 for block in &self.blocks {
                     control.check()?;
-                    let scaled = Mat::from_fn(block.points.len(), rows.len() / points, |i, k| {
-                        residuals[(chunk * ROWS + k, block.points[i])] / self.scale[block.points[i]]
-                    });
-                    for (column, row) in
-                        block.whiten(scaled).col_iter().zip(rows.chunks_mut(points))
-                    {
+                    let mut scaled =
+                        Mat::from_fn(block.points.len(), rows.len() / points, |i, k| {
+                            residuals[(chunk * ROWS + k, block.points[i])]
+                                / self.scale[block.points[i]]
+                        });
+                    self.with_rows(block, |rows| block.whiten(rows, &mut scaled, control))?;
+                    for (column, row) in scaled.col_iter().zip(rows.chunks_mut(points)) {
                         column
                             .iter()
                             .zip(&block.points)

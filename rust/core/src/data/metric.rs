@@ -5,7 +5,7 @@ use super::covariance::Factor;
 use super::triangular::invert;
 use crate::simd::{Real, Rows, Tile, Wide, add_products};
 use crate::{Control, Result, vectorized};
-use faer::{Mat, MatMut, Par};
+use faer::{Mat, MatMut, MatRef, Par};
 use pulp::Simd;
 use std::ops::Range;
 
@@ -21,6 +21,23 @@ struct Modes<S: Simd, T: Real> {
     softness: Vec<T>,
     /// How many of the first modes enter the curvature.
     strong: usize,
+}
+
+/// Writes each column into its vector of `span` tiles, from the lane `first` on.
+fn fill<S: Simd, T: Real>(
+    vectors: &mut [Tile<S, T>],
+    span: usize,
+    first: usize,
+    columns: MatRef<f64>,
+) {
+    let lanes = Tile::<S, T>::LANES;
+    for (vector, column) in vectors.chunks_mut(span).zip(columns.col_iter()) {
+        for (at, &entry) in (first..).zip(column.iter()) {
+            // Denormal numbers, as the far entries of a banded inverse are, run slowly.
+            let entry = if entry.abs() < 1e-18 { 0.0 } else { entry };
+            vector[at / lanes].lanes_mut()[at % lanes] = T::of(entry);
+        }
+    }
 }
 
 /// The points are sorted by block into slots, and divided by the covariance's scale. The inverse
@@ -51,13 +68,22 @@ impl<S: Simd, T: Real> Metric<S, T> {
         for dense in [false, true] {
             low_rank_tiles = slots.len() / lanes;
             for block in &covariance.blocks {
-                let (columns, softness, strong) = match (&block.factor, dense) {
-                    (Factor::LowRank { modes, variances }, false) => {
-                        let above = |limit: f64| variances.partition_point(|&v| v > limit);
-                        let kept = &variances[..above(ignored)];
+                let tiles = slots.len() / lanes..(slots.len() + block.points.len()).div_ceil(lanes);
+                let (span, before) = (tiles.len(), slots.len() % lanes);
+                let blank = |count: usize| vec![Tile::<S, T>::zero(simd); span * count];
+                let (vectors, softness, strong) = match (&block.factor, dense) {
+                    (Factor::LowRank(factor), false) => {
+                        let above = |limit: f64| factor.variances.partition_point(|&v| v > limit);
+                        let kept = &factor.variances[..above(ignored)];
                         let softness = kept.iter().map(|v| T::of(1.0 / (1.0 + v))).collect();
+                        let mut vectors = blank(kept.len());
+                        covariance.with_rows(block, |rows| {
+                            factor.modes(rows, kept.len(), control, |first, modes| {
+                                fill(&mut vectors, span, before + first, modes);
+                            })
+                        })?;
                         let strong = above(weak).max(ALWAYS_STRONG).min(kept.len());
-                        (modes.subcols(0, kept.len()), softness, strong)
+                        (vectors, softness, strong)
                     }
                     (Factor::Dense { lower, inverse }, true) => {
                         let inverse = match inverse.get() {
@@ -67,24 +93,15 @@ impl<S: Simd, T: Real> Metric<S, T> {
                                 inverse.get_or_init(|| found)
                             }
                         };
-                        (inverse.transpose(), Vec::new(), lower.nrows())
+                        let mut vectors = blank(lower.nrows());
+                        for (k, vector) in vectors.chunks_mut(span).enumerate() {
+                            control.check()?;
+                            fill(vector, span, before, inverse.transpose().subcols(k, 1));
+                        }
+                        (vectors, Vec::new(), lower.nrows())
                     }
                     _ => continue,
                 };
-                let tiles = slots.len() / lanes..(slots.len() + block.points.len()).div_ceil(lanes);
-                let mut vectors = Vec::with_capacity(tiles.len() * columns.ncols());
-                let mut padded = vec![0.0; slots.len() % lanes];
-                for column in columns.col_iter() {
-                    control.check()?;
-                    padded.truncate(slots.len() % lanes);
-                    // Denormal numbers, as the far entries of a banded inverse are, run slowly.
-                    padded.extend(
-                        column
-                            .iter()
-                            .map(|&b| if b.abs() < 1e-18 { 0.0 } else { b }),
-                    );
-                    vectors.extend(Tile::pack(simd, &padded));
-                }
                 slots.extend(block.points.iter().copied().map(Some));
                 blocks.push(Modes {
                     tiles,

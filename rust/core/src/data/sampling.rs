@@ -1,6 +1,7 @@
 //! Monte Carlo replicas of the data: eq. (9) of hep-ph/0501067.
 
 use super::Uncertainties;
+use super::shifts::row;
 use super::triangular::cholesky;
 use crate::error::require;
 use crate::linalg::view;
@@ -47,7 +48,7 @@ impl Sampler {
             "the data's arrays differ in length",
         )?;
         require(
-            source_names.len() == errors.shifts.ncols() + normalisations.ncols()
+            source_names.len() == errors.shifts.sources + normalisations.ncols()
                 && experiment
                     .iter()
                     .all(|&index| index < experiment_names.len()),
@@ -69,12 +70,8 @@ impl Sampler {
                     .rposition(|&shift| shift != 0.0)
                     .map_or(0, |last| last + 1)
         };
-        require(
-            errors.shifts.is_standard_layout(),
-            "the shifts are not in row-major order",
-        )?;
         Ok(Self {
-            reach: errors.shifts.rows().into_iter().map(span).collect(),
+            reach: (errors.shifts).read(|shifts| shifts.rows().into_iter().map(span).collect()),
             values,
             errors,
             dense_factors,
@@ -123,35 +120,38 @@ impl Sampler {
         let pull =
             |name: &String| numbers.map(|number| normal(&mut stream(seed, number, "source", name)));
         let pulls: Vec<[f64; N]> = self.source_names.iter().map(pull).collect();
-        let (additive, scaling) = pulls.split_at(self.errors.shifts.ncols());
+        let (additive, scaling) = pulls.split_at(self.errors.shifts.sources);
         let noise = numbers.map(|number| self.noise(seed, number));
         // No fused operations, so that every instruction set gives the same numbers.
-        crate::simd::dispatch(
-            #[inline(always)]
-            move || {
-                for (point, &value) in self.values.iter().enumerate() {
-                    let (mut shifts, mut factors) = ([0.0; N], [1.0; N]);
-                    let touched = self.reach[point].clone();
-                    let row = self.errors.shifts.row(point).to_slice().unwrap_or_default();
-                    for (shift, pulls) in row[touched.clone()].iter().zip(&additive[touched]) {
+        self.errors.shifts.read(move |sizes| {
+            crate::simd::dispatch(
+                #[inline(always)]
+                move || {
+                    for (point, &value) in self.values.iter().enumerate() {
+                        let (mut shifts, mut factors) = ([0.0; N], [1.0; N]);
+                        let touched = self.reach[point].clone();
+                        let row = row(sizes, point);
+                        for (shift, pulls) in row[touched.clone()].iter().zip(&additive[touched]) {
+                            for k in 0..N {
+                                shifts[k] += shift * pulls[k];
+                            }
+                        }
+                        for (fraction, pulls) in self.normalisations.row(point).iter().zip(scaling)
+                        {
+                            for k in 0..N {
+                                factors[k] *= 1.0 + fraction * pulls[k];
+                            }
+                        }
                         for k in 0..N {
-                            shifts[k] += shift * pulls[k];
+                            replicas[k].values[point] =
+                                factors[k] * (value + shifts[k] + noise[k][point]);
+                            replicas[k].factors[point] = factors[k];
                         }
                     }
-                    for (fraction, pulls) in self.normalisations.row(point).iter().zip(scaling) {
-                        for k in 0..N {
-                            factors[k] *= 1.0 + fraction * pulls[k];
-                        }
-                    }
-                    for k in 0..N {
-                        replicas[k].values[point] =
-                            factors[k] * (value + shifts[k] + noise[k][point]);
-                        replicas[k].factors[point] = factors[k];
-                    }
-                }
-                replicas
-            },
-        )
+                    replicas
+                },
+            )
+        })
     }
 
     /// The part of a replica's fluctuation that no correlated source accounts for.

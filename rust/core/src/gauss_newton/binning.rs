@@ -1,6 +1,7 @@
 //! Neighbouring points averaged into a few bins: a small stand-in for the data, on which most
 //! of the minimisation is done.
 
+use crate::Result;
 use crate::data::{DenseBlock, Uncertainties};
 use ndarray::{Array2, ArrayView2};
 use std::collections::BinaryHeap;
@@ -122,7 +123,7 @@ impl Binning {
         averages
     }
 
-    fn average_rows(&self, rows: &Array2<f64>) -> Array2<f64> {
+    fn average_rows(&self, rows: ArrayView2<f64>) -> Array2<f64> {
         let mut averages = Array2::zeros((self.bins, rows.ncols()));
         for (&(bin, weight), row) in self.places.iter().zip(rows.rows()) {
             averages.row_mut(bin).scaled_add(weight, &row);
@@ -135,7 +136,7 @@ impl Binning {
     }
 
     /// The exact errors of the averages.
-    pub fn errors(&self, errors: &Uncertainties) -> Uncertainties {
+    pub fn errors(&self, errors: &Uncertainties) -> Result<Uncertainties> {
         let mut uncorrelated = vec![0.0_f64; self.bins];
         for (&(bin, weight), error) in self.places.iter().zip(&errors.uncorrelated) {
             uncorrelated[bin] = uncorrelated[bin].hypot(weight * error);
@@ -158,10 +159,7 @@ impl Binning {
             DenseBlock { points, matrix }
         };
         let dense = errors.dense.iter().map(average_block).collect();
-        Uncertainties {
-            uncorrelated,
-            shifts: self.average_rows(&errors.shifts),
-            dense,
-        }
+        let shifts = errors.shifts.read(|shifts| self.average_rows(shifts));
+        Uncertainties::new(uncorrelated, shifts, dense)
     }
 }

@@ -178,10 +178,10 @@ fn binned(
             )
         })
         .filter(|binning| worthwhile(binning.bins()))?;
-    let mut binned = Covariance::new(&binning.errors(errors), control).ok()?;
+    let mut binned = Covariance::new(&binning.errors(errors).ok()?, control).ok()?;
     if let Some(hold) = &problem.covariance.hold {
         binned = binned
-            .holding_size(&binning.average(&hold.along), hold.precision)
+            .holding_size(&binning.average(&hold.along), hold.precision, control)
             .ok()?;
     }
     Some((binning, binned))

@@ -122,13 +122,17 @@ impl Kernels<'_> {
             .collect();
         let prediction = self.predict(&weights);
         // The first source, whose size only its prior gives.
-        let along = Col::from_fn(points, |i| errors.shifts[(i, 0)]);
+        let along = Col::from_fn(points, |i| errors.shifts.read(|shifts| shifts[(i, 0)]));
         let loose = along.transpose() * &inverse * &along;
         let held = inverse.partial_piv_lu().inverse() - (0.75 / loose) * &along * along.transpose();
         inverse = held.partial_piv_lu().inverse();
         let covariance = Covariance::new(&errors, &control).unwrap();
         let covariance = covariance
-            .holding_size(&Vec::from_iter(along.iter().copied()), 4.0 * loose)
+            .holding_size(
+                &Vec::from_iter(along.iter().copied()),
+                4.0 * loose,
+                &control,
+            )
             .unwrap();
         let mut jacobian = Mat::<f64>::zeros(size, points);
         for p in 0..size {

@@ -174,14 +174,6 @@ impl<S: Simd, T: Real, const N: usize> Wide<S, T, N> {
         vector
     }
 
-    /// All the values, with zeros after the last.
-    pub fn pack(simd: S, values: &[f64]) -> Vec<Self> {
-        let chunks = values.chunks(Self::LANES);
-        chunks
-            .map(|c| Self::gather(simd, c.iter().copied()))
-            .collect()
-    }
-
     #[inline(always)]
     pub fn lanes(&self) -> &[T] {
         bytemuck::cast_slice(&self.registers)
