@@ -3,14 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from replicafit import lhapdf
 from replicafit._core import __version__
 from replicafit.data import Asymmetric, Dataset, Relative, combine
 from replicafit.ensemble import Ensemble
 from replicafit.ensemble.loading import load, published
-from replicafit.ensemble.pooling import pool
 from replicafit.measurement import Bins, Kernel, KernelFormula, QuadraticKernel
-from replicafit.members.independence import independent
 from replicafit.members.prediction import Prediction
 from replicafit.model.choices import Model, Parameter
 from replicafit.model.constraints import Constraint
@@ -23,15 +20,17 @@ from replicafit.support.errors import (
     ReplicafitError,
     ReplicafitWarning,
 )
-from replicafit.training.fit import FitInterrupted, extend, fit
-from replicafit.training.running.merge import merge
 
 if TYPE_CHECKING:
-    from replicafit import datasets, export, paper, plots, reduce, validation
+    from replicafit import datasets, export, lhapdf, paper, plots, readers, reduce, validation
+    from replicafit.ensemble.pooling import pool
+    from replicafit.members.independence import independent
     from replicafit.plots.comparison import write_comparison
     from replicafit.plots.report import write_report
     from replicafit.readers import read_data
     from replicafit.runcard import Runcard
+    from replicafit.training.fit import FitInterrupted, extend, fit
+    from replicafit.training.running.merge import merge
     from replicafit.validation import (
         bootstrap,
         closure_test,
@@ -44,32 +43,26 @@ if TYPE_CHECKING:
     )
 
 # Loading an ensemble and predicting needs none of these, and they take longer to import.
-_LAZY_MODULES = ("datasets", "export", "paper", "plots", "readers", "reduce", "validation")
-_LAZY_NAMES = {
-    "Runcard": "runcard",
-    "read_data": "readers",
-    "write_comparison": "plots.comparison",
-    "write_report": "plots.report",
-} | dict.fromkeys(
-    (
-        "bootstrap",
-        "closure_test",
-        "correlate",
-        "future_test",
-        "gaussianity",
-        "jackknife",
-        "leave_one_out",
-        "self_correlation",
-    ),
-    "validation",
-)
+_LAZY = {
+    "ensemble.pooling": "pool",
+    "members.independence": "independent",
+    "plots.comparison": "write_comparison",
+    "plots.report": "write_report",
+    "readers": "read_data",
+    "runcard": "Runcard",
+    "training.fit": "FitInterrupted extend fit",
+    "training.running.merge": "merge",
+    "validation": "bootstrap closure_test correlate future_test gaussianity jackknife "
+    "leave_one_out self_correlation",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _LAZY_MODULES:
+    for module, names in _LAZY.items():
+        if name in names.split():
+            return getattr(import_module(f"replicafit.{module}"), name)
+    if name in __all__:
         return import_module(f"replicafit.{name}")
-    if name in _LAZY_NAMES:
-        return getattr(import_module(f"replicafit.{_LAZY_NAMES[name]}"), name)
     raise AttributeError(f"module 'replicafit' has no attribute {name!r}")
 
 
@@ -122,6 +115,7 @@ __all__ = [
     "pool",
     "published",
     "read_data",
+    "readers",
     "reduce",
     "self_correlation",
     "validation",

@@ -31,7 +31,6 @@ from replicafit.data.given import Error, gather, without_missing
 from replicafit.data.rounding import mended
 from replicafit.data.summary import summarise
 from replicafit.data.uncertain import uncertain_numbers
-from replicafit.data.write_csv import write_csv
 from replicafit.measurement import Bins, Measurement
 from replicafit.measurement.kernels import AnyKernel
 from replicafit.measurement.measurement import Inputs
@@ -375,7 +374,9 @@ class Dataset(Displayed):
 
     def to_csv(self, path: PathLike) -> None:
         """Write one table that `read_data` reads back, with any dense covariance in it."""
-        write_csv(self.contents, self.shifts(), path)
+        from replicafit.data.write_csv import write_csv
+
+        write_csv(self.contents, self.error_model.errors.shifts, path)
 
     def summary(self) -> pd.DataFrame:
         """Table 1 of the paper: each experiment's range and its mean errors in per cent."""

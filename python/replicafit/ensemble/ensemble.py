@@ -1,4 +1,7 @@
-"""A probability distribution of functions, with all that users ask of one."""
+"""A probability distribution of functions, with all that users ask of one.
+
+Its methods import their modules late, so that loading and predicting start quickly.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +12,8 @@ from numpy.typing import ArrayLike
 
 from replicafit import archive
 from replicafit.data import Dataset
-from replicafit.lhapdf.contradictions import contradictions
 from replicafit.members.members import Members
 from replicafit.members.prediction import Prediction
-from replicafit.reduce import ensembles as reductions
-from replicafit.reduce.reweighting import Reweighting, reweight
-from replicafit.reduce.scope import Observables, Scope
 from replicafit.support.display import Displayed, Section
 from replicafit.support.typing import PathLike
 from replicafit.verdict import cautions
@@ -22,6 +21,8 @@ from replicafit.verdict import cautions
 if TYPE_CHECKING:
     import pandas as pd
 
+    from replicafit.reduce.reweighting import Reweighting
+    from replicafit.reduce.scope import Observables, Scope
     from replicafit.verdict.tables import Tables
 
 
@@ -44,13 +45,15 @@ class Ensemble(Displayed, Members):
         """What not to trust and why, in sentences. It is empty when all is well."""
         if self.training is not None:
             return [*super().cautions(), *self._faults, *cautions.of_values(self)]
+        from replicafit.lhapdf.contradictions import contradictions
+
         grids = self.basis.header() if self.mixing is None and self.origin is None else None
         found = contradictions(grids, self.kind) if grids and grids is self.basis else []
         return [*super().cautions(), *(f"In {self.basis.title()}, {text}." for text in found)]
 
     @cached_property
     def _tables(self) -> Tables:
-        from replicafit.verdict.tables import Tables  # It needs pandas and SciPy.
+        from replicafit.verdict.tables import Tables
 
         return Tables(self)
 
@@ -89,11 +92,15 @@ class Ensemble(Displayed, Members):
         Give their number, or the fraction by which sigma may fall short, or neither for 1%. That
         holds for values, differences, ratios, derivatives, integrals and the fitted data.
         """
-        return Ensemble.of(reductions.to_hessian(self, eigenvectors, tolerance, **scope))
+        from replicafit.reduce.ensembles import to_hessian
+
+        return Ensemble.of(to_hessian(self, eigenvectors, tolerance, **scope))
 
     def to_replicas(self, size: int = 1000, *, seed: int = 1, **scope: Unpack[Scope]) -> Ensemble:
         """Gaussian replicas with exactly the centre and the covariance of this Hessian set."""
-        return Ensemble.of(reductions.to_replicas(self, size, seed, **scope))
+        from replicafit.reduce.ensembles import to_replicas
+
+        return Ensemble.of(to_replicas(self, size, seed, **scope))
 
     def compress(
         self,
@@ -112,7 +119,9 @@ class Ensemble(Displayed, Members):
             gan: How many replicas from a GAN join the candidates. It needs JAX.
             effort: Scales the length of the search.
         """
-        return Ensemble.of(reductions.compress(self, size, objective, gan, effort, seed, **scope))
+        from replicafit.reduce.ensembles import compress
+
+        return Ensemble.of(compress(self, size, objective, gan, effort, seed, **scope))
 
     def synthesize(
         self,
@@ -124,13 +133,17 @@ class Ensemble(Displayed, Members):
         **scope: Unpack[Scope],
     ) -> Ensemble:
         """As `compress`, and more accurate, with members that are combinations of replicas."""
-        return Ensemble.of(reductions.synthesize(self, size, objective, effort, seed, **scope))
+        from replicafit.reduce.ensembles import synthesize
+
+        return Ensemble.of(synthesize(self, size, objective, effort, seed, **scope))
 
     def generate(
         self, size: int, *, steps: int = 4000, seed: int = 1, **scope: Unpack[Scope]
     ) -> Ensemble:
         """New members from a GAN that is trained on these replicas. It needs JAX."""
-        return Ensemble.of(reductions.generate(self, size, steps, seed, **scope))
+        from replicafit.reduce.ensembles import generate
+
+        return Ensemble.of(generate(self, size, steps, seed, **scope))
 
     def smpdf(
         self, observables: Observables, *, tolerance: float = 0.05, **scope: Unpack[Scope]
@@ -141,7 +154,9 @@ class Ensemble(Displayed, Members):
         from an ensemble of replicas. A function is best: it is tried on the result, so that the
         tolerance holds for observables that are not linear too.
         """
-        return Ensemble.of(reductions.smpdf(self, observables, tolerance, **scope))
+        from replicafit.reduce.ensembles import smpdf
+
+        return Ensemble.of(smpdf(self, observables, tolerance, **scope))
 
     def reweight(
         self,
@@ -154,4 +169,6 @@ class Ensemble(Displayed, Members):
 
         `predictions`, (replicas, points), is for data that `predict_data` cannot predict.
         """
+        from replicafit.reduce.reweighting import reweight
+
         return reweight(self, data, predictions, formula)

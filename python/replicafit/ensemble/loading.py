@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from replicafit import archive, lhapdf
+from replicafit import archive
 from replicafit.ensemble.ensemble import Ensemble
-from replicafit.lhapdf.finding import is_packed
 from replicafit.support.errors import ArgumentError
+from replicafit.support.files import is_packed
 from replicafit.support.typing import PathLike
 
 PUBLISHED = Path(__file__).parents[1] / "ensembles"
@@ -32,6 +32,8 @@ def is_set(source: PathLike) -> bool:
 
 def find_source(source: PathLike) -> Path:
     """The archive, or the folder or tar file of the LHAPDF set, that `load` would read."""
+    from replicafit import lhapdf
+
     if path := _archive(source) or lhapdf.find_set(source):
         return path
     raise ArgumentError(
@@ -43,7 +45,9 @@ def find_source(source: PathLike) -> Path:
 
 def load(source: PathLike, *, threads: int | None = None) -> Ensemble:
     """An archive or an LHAPDF set by its path, or a published ensemble or a set by its name."""
-    path = find_source(source)
-    return Ensemble.of(
-        lhapdf.read(source, threads=threads) if is_set(source) else archive.load(path)
-    )
+    if path := _archive(source):
+        return Ensemble.of(archive.load(path))
+    from replicafit import lhapdf
+
+    find_source(source)
+    return Ensemble.of(lhapdf.read(source, threads=threads))

@@ -6,9 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from replicafit.support.files import is_packed
 from replicafit.support.typing import PathLike
-
-PACKED = (".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar")
 
 
 def search_path() -> list[Path]:
@@ -30,10 +29,6 @@ def info_file(folder: Path) -> Path:
     named = folder / f"{Path(os.path.abspath(folder)).name}.info"
     others = [] if os.path.isfile(named) else list(folder.glob("[!.]*.info"))
     return others[0] if len(others) == 1 else named
-
-
-def is_packed(path: Path) -> bool:
-    return path.name.lower().endswith(PACKED) and os.path.isfile(path)
 
 
 def split_member(source: PathLike) -> tuple[Path, int | None]:

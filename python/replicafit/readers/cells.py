@@ -1,9 +1,9 @@
 """From a file to text, from lines to cells, and from cells to numbers."""
 
+import codecs
 from collections.abc import Callable, Sequence
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from replicafit import _core
 from replicafit.support.errors import ArgumentError, FormatError
 from replicafit.support.typing import Flags, Floats
 
-FILE_LIMIT = 2 * 10**9
+FILE_LIMIT, BYTES_AT_ONCE = 2 * 10**9, 2**17
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
 
@@ -19,27 +19,32 @@ Place: TypeAlias = Callable[[int], str]
 """Names the place of a row, for an error message."""
 
 
-def decode(content: bytes | mmap, where: str, encoding: str = "utf-8") -> str:
+def decode(file: BinaryIO, where: str, encoding: str = "utf-8") -> str:
+    """Piece by piece, so that a large file is not in memory twice."""
+    text = ""
     try:
-        text = str(content, encoding).removeprefix("\ufeff")
+        "".encode(encoding)  # It refuses the codecs that are not for text.
+        for piece in codecs.iterdecode(iter(lambda: file.read(BYTES_AT_ONCE), b""), encoding):
+            text += piece
     except LookupError:
         raise ArgumentError(f"encoding={encoding!r} is not one that Python knows") from None
     except UnicodeError as error:
-        line = content[: getattr(error, "start", 0)].count(b"\n") + 1
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line = text.count("\n") + before.count(b"\n") + 1
         raise FormatError(
             f"{where}, line {line}: not {encoding.upper()} text. Save it as UTF-8, or name its "
             "encoding, as in encoding='cp1252' or encoding='utf-16'."
         ) from None
+    text = text.removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
     try:
-        if (size := path.stat().st_size) > FILE_LIMIT:
+        if path.stat().st_size > FILE_LIMIT:
             raise FormatError(f"{path} is larger than the limit, {FILE_LIMIT // 10**9} GB")
-        with path.open("rb") as file:  # Mapping spares a large file one copy in memory.
-            content = mmap(file.fileno(), 0, access=ACCESS_READ) if size > 10**6 else file.read()
-        return decode(content, str(path), encoding)
+        with path.open("rb") as file:
+            return decode(file, str(path), encoding)
     except OSError as error:
         raise ArgumentError(f"cannot read {path}: {error.strerror}") from None
 

@@ -121,7 +121,7 @@ class Record:
         if isinstance(file, Path):
             text = read_text(file, self.encoding)
         else:
-            text = decode(file, where, self.encoding)
+            text = decode(io.BytesIO(file), where, self.encoding)
         return Document(where, PurePosixPath(name).suffix.lower(), text)
 
     @cached_property

@@ -104,3 +104,9 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 def write_text(path: PathLike, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode())
+
+
+def is_packed(path: Path) -> bool:
+    """Whether it is a tar file, as LHAPDF sets are downloaded."""
+    suffixes = (".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar")
+    return path.name.lower().endswith(suffixes) and os.path.isfile(path)

@@ -168,11 +168,12 @@ class Diagnosis:
         errors = precision.own.errors
         for axis in self._axes:
             found = axis.patterns(weighed * errors, precision.diagonal * errors**2)
-            rows = np.array([shapes[0] for _, shapes in found]) * errors
+            rows = np.array([table[0, index] * errors for _, table, index in found])
             information, scores = _information(precision.squares(rows)), rows @ weighed
             at = int(np.argmax(scores**2 / information))
-            suspect = Suspect("structure", 0, found[at][0])
-            yield self._fault(suspect, scores[at], information[at], found[at][1] * errors)
+            text, table, index = found[at]
+            suspect = Suspect("structure", 0, text)
+            yield self._fault(suspect, scores[at], information[at], table[:, index] * errors)
 
     def _likeliest(self, precision: Precision) -> Fault | None:
         weighed = precision(self.residuals)

@@ -53,6 +53,14 @@ def _hermite(away: Floats) -> Floats:
     return np.exp(-(away**2) / 2) * np.array([np.ones_like(away), away, away**2 - 1])
 
 
+class Pattern(NamedTuple):
+    """A shape in units of the errors, and its changes under a small shift: `table[:, index]`."""
+
+    text: str
+    table: Floats
+    index: Integers | slice
+
+
 class Axis(NamedTuple):
     """An input, along which the residuals may have a bump or a wave."""
 
@@ -60,6 +68,8 @@ class Axis(NamedTuple):
     values: Floats
     slots: Integers
     """Each point's place among the distinct values."""
+    ends: Floats
+    """The lowest and the highest value in each slot."""
 
     @classmethod
     def all_of(cls, data: Contents) -> list[Axis]:
@@ -67,15 +77,17 @@ class Axis(NamedTuple):
         for name, values in data.measurement.inputs.items():
             distinct, slots = np.unique(np.nan_to_num(values), return_inverse=True)
             if len(distinct) > 3:
-                slots = slots * min(len(distinct), MOST_SLOTS) // len(distinct)
-                found.append(cls(name, np.nan_to_num(values), slots))
+                merged = np.arange(len(distinct)) * min(len(distinct), MOST_SLOTS) // len(distinct)
+                first = np.flatnonzero(np.diff(merged, prepend=-1))
+                ends = distinct[[first, np.append(first[1:], len(distinct)) - 1]]
+                found.append(cls(name, np.nan_to_num(values), merged[slots], ends))
         return found
 
     @property
     def trials(self) -> int:
         return TRIALS_PER_SLOT * (int(self.slots.max()) + 1)
 
-    def _bumps(self, pulls: Floats, weights: Floats) -> Iterator[tuple[str, Floats]]:
+    def _bumps(self, pulls: Floats, weights: Floats) -> Iterator[Pattern]:
         """For each width, by a matched filter. Half steps find a bump between two points."""
         count = 2 * int(self.slots.max()) + 1
         size = next_fast_len(2 * count, real=True)
@@ -89,12 +101,12 @@ class Axis(NamedTuple):
         centres = np.argmax(signal**2 / (np.abs(noise) + 1e-3), axis=1).reshape(2, -1) / 2
         for odd, places in enumerate(centres):
             for centre, width in zip(places, widths, strict=True):
-                away = ((self.slots - centre) / width).clip(-12, 12)
-                near = self.values[np.abs(away) < 2]
+                away = ((np.arange(self.ends.shape[1]) - centre) / width).clip(-12, 12)
+                near = self.ends[:, np.abs(away) < 2]
                 where = f"between {self.name} = {near.min():.4g} and {near.max():.4g}"
-                yield where, np.roll(_hermite(away), -odd, axis=0)
+                yield Pattern(where, _hermite(away)[[odd, odd + 1, odd - 1]], self.slots)
 
-    def _wave(self, pulls: Floats) -> tuple[str, Floats]:
+    def _wave(self, pulls: Floats) -> Pattern:
         """The highest peak of the periodogram."""
         count, span = int(self.slots.max()) + 1, np.ptp(self.values)
         places = (self.values - self.values.min()) / span
@@ -102,11 +114,12 @@ class Axis(NamedTuple):
         spectrum = rfft(sums, PADDING**2 * count)[: PADDING * count // 2]
         peak = PADDING + int(np.argmax(np.abs(spectrum[PADDING:])))
         phase = 2 * np.pi * peak / PADDING * places + np.angle(spectrum[peak])
-        return (
+        return Pattern(
             f"as a wave in {self.name} with a period of {span * PADDING / peak:.3g}",
             np.array([np.cos(phase), np.sin(phase), (2 * places - 1) * np.sin(phase)]),
+            slice(None),
         )
 
-    def patterns(self, pulls: Floats, weights: Floats) -> list[tuple[str, Floats]]:
-        """The likeliest ones, in units of the errors, each with its changes under a small shift."""
+    def patterns(self, pulls: Floats, weights: Floats) -> list[Pattern]:
+        """The likeliest ones."""
         return [*self._bumps(pulls, weights), self._wave(pulls)]
