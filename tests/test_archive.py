@@ -81,7 +81,7 @@ def test_a_rezipped_archive_opens(archive):
         (lambda m, a: m.update(version=3, unheard_of=1), "format version 3.*Upgrade"),
         (lambda m, a: m.update(format="other"), "not a replicafit archive"),
         (lambda m, a: a.pop("weights_0_0"), "weights_0_0.npy is missing"),
-        (lambda m, a: a["weights_1_0"].fill(np.nan), "weights_1_0.npy holds NaN"),
+        (lambda m, a: a[f"weights_{a['models'][0]}_0"].fill(np.nan), r"weights_.*npy holds NaN"),
         (lambda m, a: a.update(weights_1_0=a["weights_1_0"][:, 1:]), "do not match its network"),
         (lambda m, a: a.update(record_number=a["record_number"][1:]), "record_number.npy"),
         (lambda m, a: a.update(data_values=np.array([{}])), "dtype"),

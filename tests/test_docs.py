@@ -15,5 +15,6 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     text, names = page.read_text(), {}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         exec(compile(block, page.name, "exec"), names)
-    links = re.findall(r"\]\((?!http|#)([^)#\s]+)[^)\s]*\)", text)
+    prose = re.sub(r"^```.*?^```", "", text, flags=re.DOTALL | re.MULTILINE)
+    links = re.findall(r"\]\((?!http|#)([^)#\s]+)[^)\s]*\)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -75,6 +75,15 @@ def test_an_open_last_bin_is_an_integral_to_infinity():
     assert ensemble.predict(pT=EDGES[5]).central == pytest.approx(spectrum(EDGES[5]), rel=0.05)
 
 
+@pytest.mark.parametrize("error", [0.02, 0.001])
+def test_every_member_fits_wide_bins_under_a_curved_link(error):
+    edges = np.array([15, 40, 100, 300, 700, np.inf])
+    exact = -np.diff(edges**-3.0)
+    data = rf.Dataset({"pT": rf.Bins(edges[:-1], edges[1:], total=True)}, exact, error * exact)
+    pulls = (rf.fit(data, 100).predict_data(data).members / exact - 1) / error
+    assert np.abs(pulls).max() < 6
+
+
 def test_a_bin_from_zero_leaves_the_function_a_value_there():
     edges = np.append(0, np.geomspace(0.05, 50, 14))
     exact = np.diff(-1 / (1 + edges)) / np.diff(edges)

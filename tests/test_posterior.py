@@ -5,6 +5,7 @@ import pytest
 import replicafit as rf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from replicafit.data.scaling import estimate
 from samples import noise, rms_pull
 
 
@@ -189,3 +190,28 @@ def test_many_points_with_sources_are_averaged_for_the_search_and_keep_their_com
     found = rf.fit(data, 200).predict(t=[0.5, 2.5])
     assert found.central == pytest.approx(np.sin([0.5, 2.5]), abs=0.02)
     assert found.error == pytest.approx(0.05, rel=0.15)
+
+
+@pytest.mark.parametrize("points", [400, 6000])
+def test_sources_with_shapes_are_not_taken_to_scale_with_the_values(points):
+    t = np.random.default_rng(points).uniform(0, 3, points)
+    truth, shapes = np.cos(t) ** 2, {f"s{k}": 0.004 * np.sin(k * t + k) for k in range(1, 80)}
+    values = rf.Dataset({"t": t}, truth, 0.04, shapes).replicas(1)[0]
+    data = rf.Dataset({"t": t}, values, 0.04, shapes | {"share": 0.02 * values})
+    *others, share = estimate(data.contents, truth).sources[0]
+    assert not any(others) and share > 0.8
+
+
+def test_a_table_too_large_to_copy_has_the_same_chi2_and_replicas():
+    rng = np.random.default_rng(0)
+    shifts, own = rng.normal(size=(30_000, 80)) / 50, rng.uniform(1, 2, 30_000)
+    named = {f"s{k}": column for k, column in enumerate(shifts.T)}
+    data = rf.Dataset({"t": np.arange(30_000)}, 0 * own, own, named)
+    alone = rf.Dataset(data.inputs, 0 * own, own).replicas(1)[0]
+    replica, scaled = data.replicas(1)[0], shifts / own[:, None]
+    assert np.linalg.lstsq(shifts, replica - alone)[1] < 1e-12 < np.ptp(replica - alone)
+    along = scaled.T @ (replica / own)
+    chi2 = np.sum((replica / own) ** 2) - along @ np.linalg.solve(
+        np.eye(80) + scaled.T @ scaled, along
+    )
+    assert np.sum(data.whiten(replica) ** 2) == pytest.approx(chi2, rel=1e-10)

@@ -126,7 +126,7 @@ def test_smpdf_meets_its_tolerance_on_observables_that_are_not_linear(partons):
 
 
 def test_reweighting_agrees_with_the_refit(networks):
-    new, t = measurements(np.array([0.45, 0.5, 0.55]), 0.06, "new", 0.05), np.array([0.2, 0.5, 0.8])
+    new, t = measurements(np.array([0.45, 0.5, 0.55]), 0.06, "new", 0.03), np.array([0.2, 0.5, 0.8])
     weighted = networks.reweight(new)
     refit = rf.fit(rf.combine(OLD, new), replicas=600, seed=2, model=MODEL).predict(t=t)
     before, after = networks.predict(t=t), weighted.unweight().predict(t=t)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from replicafit import _core
 from replicafit.model.forms import Form, Units
@@ -19,7 +20,7 @@ from replicafit.training.fields import Layer
 from replicafit.training.linear import Linearised
 
 NOISE = 0.1
-CENTRES = 300
+CENTRES, TAMING_DRAWS = 300, 64
 # The marker is the same field, as data of one precision would leave it. In units of its amplitude:
 # their errors, and the spread above which a point is outside.
 MARKER_NOISE, MARKER_EDGE, MARKER_DRAWS = 1e-3, 2e-3, 24
@@ -58,6 +59,32 @@ def condition(linear: Linearised, forms: Sequence[Form], priors: Sequence[Prior]
     root = fields.conditioning(np.vstack(rows))
     parts = iter(np.split(root, np.cumsum([len(part) for part in rows]), axis=1))
     return Unseen([layer and layer.mixed(next(parts)) for layer in layers], trained)
+
+
+def tamed(linear: Linearised, forms: Sequence[Form], priors: Sequence[Prior]) -> list[float]:
+    """Factors on the amplitudes. Under a curved link, wiggles that average to nothing in a bin
+    still raise it. That rise must stay within the bins' errors."""
+    problem, factors = linear.problem, [1.0] * len(forms)
+    wide = [edges.low < edges.high for edges in problem.data.bins.values()]
+    if not wide or all(form.link == "linear" for form in forms):
+        return factors
+    rows = np.flatnonzero(np.any(wide, axis=0))
+    for index, layer in enumerate(condition(linear, forms, priors).drawn):
+        if layer is None or forms[index].link == "linear":
+            continue
+        normals = _core.normals(0, list(range(TAMING_DRAWS)), ("taming", ""), len(layer.weights))
+        draws = layer.mixed(normals).values(linear.features[index]).T
+        slopes = csr_array(abs(linear.slopes[index][rows]) / problem.own[rows, None])
+        sums = slopes.sum(1)[:, None] + 1e-300
+        logs = np.linspace(np.log(1e-3), 0, 15)
+        rises = [
+            (slopes @ np.exp(d := (size * draws).clip(-50, 50))) * np.exp(-(slopes @ d) / sums)
+            - sums
+            for size in np.exp(logs)
+        ]
+        chi2 = np.maximum.accumulate(np.square(rises).sum(1).mean(1))
+        factors[index] = float(np.exp(np.interp(0, np.log(chi2 + 1e-300), logs)))
+    return factors
 
 
 def marker(

@@ -64,7 +64,9 @@ def with_unseen(
             outputs = base.member.outputs(index, places) * weights
             misses = outputs - terms @ np.linalg.lstsq(terms, outputs)[0]
             scatter = np.abs(misses).sum() / weights.sum()
-            error = min((np.median(precisions) + 1e-300) ** -0.5, spread)
+            # Most nodes of an open bin lie where nothing is seen.
+            typical = np.quantile(precisions, 0.5, weights=weights, method="inverted_cdf")
+            error = min((typical + 1e-300) ** -0.5, spread)
             amplitude = UNSEEN_AMPLITUDE * (model.unseen or 1)
             amplitude *= float(np.linalg.norm([scatter, error, OF_SPREAD * spread]))
             tolerance = unseen.NOISE / np.sqrt(precisions.max() + 1e-300) / amplitude
@@ -76,7 +78,8 @@ def with_unseen(
             prior = prior.model_copy(update={"unseen": amplitude})
         joined.append(form)
         widened.append(prior)
-    return tuple(joined), tuple(widened)
+    pairs = zip(widened, unseen.tamed(linear, joined, widened), strict=True)
+    return tuple(joined), tuple(p.model_copy(update={"unseen": f * p.unseen}) for p, f in pairs)
 
 
 def _sharing(body: Body, base: Body, network: bool) -> Body:

@@ -22,6 +22,8 @@ from replicafit.training.problem import Problem
 FEATURE_RANGE = (-(3**0.5), 3**0.5)
 # A logarithm turns linear this far below the data, so that the function has a value at 0.
 KNEE = 1 / 30
+# Softplus turns linear this far above the typical value. A positive function varies by factors.
+SOFTPLUS_BEND = 8.0
 # An option whose prior costs more than this in -2 ln(probability) is not tried.
 HOPELESS = 12.0
 # Of any output but the plainest.
@@ -227,7 +229,7 @@ class Options:
         sizes = np.hypot(values, errors)
         scale = {
             "linear": moments(values, errors)[1],
-            "softplus": np.hypot(*moments(values, errors)),
+            "softplus": SOFTPLUS_BEND * np.hypot(*moments(values, errors)),
             "exp": np.exp(np.mean(np.log(sizes))),
             "sinh": np.quantile(np.hypot(sizes, 3 * errors), 0.05),
         }[link]
