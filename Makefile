@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Only Python 3.11+ and Rust must be installed.
+# Each target sets up what it needs in .venv. Only Python 3.14+ and Rust must be installed.
 PYTHON ?= python3
 BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
@@ -50,7 +50,7 @@ install-check: .venv/built
 
 $(BIN)/maturin:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'maturin>=1.9.4,<2'
+	$(BIN)/pip install --quiet 'maturin>=1.17,<2'
 
 DEVELOP = VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
 

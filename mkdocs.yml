@@ -34,7 +34,7 @@ nav:
   - index.md
   - guide.md
   - Fitting: [data.md, measurements.md, method.md, paper.md, clusters.md]
-  - Checking: [validation.md]
-  - Partons: [theory.md]
+  - Checking: [verdict.md, validation.md]
+  - Partons: [partons.md, theory.md]
   - Using an ensemble: [reduction.md, lhapdf.md, export.md, archive.md]
   - Reference: [reference.md, api.md, performance.md, changelog.md, contributing.md]

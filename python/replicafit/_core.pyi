@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from replicafit.support.typing import Flags, Floats, Integers, Record
 
@@ -10,17 +10,17 @@ PARAMETER_LIMIT: int
 ALLOWED_MISS: float
 
 # These are read by the names of their attributes.
-Errors: TypeAlias = tuple[Floats, Floats, Sequence[tuple[Integers, Floats]]]
+type Errors = tuple[Floats, Floats, Sequence[tuple[Integers, Floats]]]
 """uncorrelated, shifts, and dense blocks of points and a matrix"""
-SizeConstraint: TypeAlias = tuple[Floats, float]
+type SizeConstraint = tuple[Floats, float]
 """along, precision"""
-Term: TypeAlias = tuple[Network, Floats, Floats]
+type Term = tuple[Network, Floats, Floats]
 """network, features, coefficients"""
-Function: TypeAlias = tuple[Network, Floats, Integers, Expression]
+type Function = tuple[Network, Floats, Integers, Expression]
 """network, inputs, variables, factors"""
-Constraints: TypeAlias = tuple[Theory, Floats, Floats, Floats]
+type Constraints = tuple[Theory, Floats, Floats, Floats]
 """theory, lower, upper, softness"""
-Prior: TypeAlias = tuple[Floats, Floats, Flags]
+type Prior = tuple[Floats, Floats, Flags]
 """mean, width, flat"""
 
 class Covariance:
@@ -61,8 +61,8 @@ class Units:
     def __init__(self, kind: str, features: int, rows: Floats) -> None: ...
     def tabulate(self, features: Floats, slopes: bool = False) -> Floats: ...
 
-Axes: TypeAlias = tuple[Floats, Floats]
-Search: TypeAlias = tuple[int, int | None, float, int]
+type Axes = tuple[Floats, Floats]
+type Search = tuple[int, int | None, float, int]
 
 def check_knots(knots: Axes) -> None: ...
 def read_members(

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, ValidationError
@@ -47,9 +47,6 @@ class Manifest(Spec):
     arrays: dict[Annotated[str, Field(pattern="^[a-z0-9_]+$")], ArraySpec]
     checksum: Checksum
     """Of the rest of the manifest."""
-
-
-M = TypeVar("M", bound=Manifest)
 
 
 def _array_checksum(array: Array) -> str:
@@ -161,7 +158,7 @@ def _read_array(archive: zipfile.ZipFile, name: str, spec: ArraySpec) -> Array:
 
 
 @contextmanager
-def reading(path: PathLike, kind: type[M]) -> Iterator[tuple[M, dict[str, Array]]]:
+def reading[M: Manifest](path: PathLike, kind: type[M]) -> Iterator[tuple[M, dict[str, Array]]]:
     """The manifest and the arrays. What the caller then finds inconsistent is refused alike."""
     with open(path, "rb") as file:
         try:

@@ -1,7 +1,6 @@
 """`replicafit info`, `predict`, `merge` and `extend`."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +9,7 @@ import typer
 
 import replicafit as rf
 from replicafit.cli.options import Output, Scheduler, Source, Threads, check_output, connect
-from replicafit.data.columns import HIGH, LOW
-from replicafit.members.prediction import SHOWN_POINTS, Prediction
+from replicafit.members.prediction import SHOWN_POINTS
 from replicafit.support.arguments import parse_replicas
 from replicafit.support.errors import ArgumentError
 from replicafit.support.files import ARCHIVE, PREDICTIONS, write_text
@@ -52,18 +50,6 @@ def _parse_inputs(assignments: list[str], total: bool) -> dict[str, Any]:
     return inputs
 
 
-def _with_edges(prediction: Prediction, given: dict[str, Any]) -> Prediction:
-    """A bin's centre alone would pass for a point."""
-    inputs = {}
-    for name, values in prediction.inputs.items():
-        if isinstance(bins := given[name], rf.Bins):
-            inputs[name + LOW] = np.broadcast_to(bins.low, prediction.shape)
-            inputs[name + HIGH] = np.broadcast_to(bins.high, prediction.shape)
-        else:
-            inputs[name] = values
-    return replace(prediction, inputs=inputs)
-
-
 def predict(
     source: Source,
     inputs: Annotated[
@@ -96,7 +82,7 @@ def predict(
         given |= read_points(points, rest, total=total, encoding=encoding)
     if total and not any(isinstance(entry, rf.Bins) for entry in given.values()):
         raise ArgumentError("--total needs bins, as in pT=10:20")
-    prediction = _with_edges(ensemble.predict(given, function=function, threads=threads), given)
+    prediction = ensemble.predict(given, function=function, threads=threads)
     if not (output or points or members or prediction.central.size > SHOWN_POINTS):
         print(prediction)
     elif output:

@@ -1,6 +1,6 @@
 """Turning an asymmetric error into a Gaussian one."""
 
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from replicafit.data.contents import MOVED, Contents
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats
 
-AsymmetricRule: TypeAlias = Literal["dagostini", "nnpdf", "xfitter"]
+type AsymmetricRule = Literal["dagostini", "nnpdf", "xfitter"]
 # In units of a point's total error.
 NOTABLE_MOVE = 0.5
 UNSIGNED = (
@@ -25,8 +25,10 @@ class Asymmetric(NamedTuple):
 
 
 def check_rule(rule: str) -> None:
-    if rule not in get_args(AsymmetricRule):
-        raise ArgumentError(f"asymmetric must be one of {get_args(AsymmetricRule)}, not {rule!r}")
+    if rule not in get_args(AsymmetricRule.__value__):
+        raise ArgumentError(
+            f"asymmetric must be one of {get_args(AsymmetricRule.__value__)}, not {rule!r}"
+        )
 
 
 def look_like_sizes(plus: Floats, minus: Floats) -> bool:

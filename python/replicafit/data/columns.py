@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from replicafit.support.naming import split_unit
 
-Role: TypeAlias = Literal["uncorrelated", "correlated", "normalisation", "matrix", "ignore"]
+type Role = Literal["uncorrelated", "correlated", "normalisation", "matrix", "ignore"]
 EXPERIMENT, MEASURES, POWER = "experiment", "measures", "error_power"
 COEFFICIENT, CONSTANT, COVARIANCE = "coefficient_", "constant_", "cov_"
-LOW, HIGH, TOTAL = "_low", "_high", "_total"
 USUAL_SPELLING = {name.casefold(): name for name in ("x", "Q2", "F2", "FL", "xF3")}
 
 _ROLES: dict[str, Role] = {

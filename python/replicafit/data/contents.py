@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ ROWS_AT_ONCE = 64
 # Tables round their errors, so an overall normalisation is constant only this far.
 ROUNDING = 0.05
 ADDITIVE, MULTIPLICATIVE = "sys_", "norm_"
-Missing: TypeAlias = Literal["refuse", "drop"]
+type Missing = Literal["refuse", "drop"]
 MISSING_HINT = "To leave out such points, give missing='drop'."
 # The names of the details. An input's error is named by the prefix and the input.
 EXPOSURE, BACKGROUND, MOVED, INPUT_ERROR = "exposure", "background", "move", "error of "

@@ -1,7 +1,5 @@
 """A data set's errors as absolute numbers, for drawing replicas and for chi2."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace

@@ -1,10 +1,8 @@
 """What a user hands to a data set, as plain arrays of one length, one order and known units."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,7 +44,7 @@ class Relative:
     fraction: ArrayLike
 
 
-Error: TypeAlias = ArrayLike | Relative | Asymmetric
+type Error = ArrayLike | Relative | Asymmetric
 
 
 class Size(NamedTuple):
@@ -165,8 +163,10 @@ def _values(values: Any) -> tuple[Given, Floats | None]:
 
 
 def without_missing(arrays: Arrays, missing: Missing) -> Arrays:
-    if missing not in get_args(Missing):
-        raise ArgumentError(f"missing must be one of {get_args(Missing)}, not {missing!r}")
+    if missing not in get_args(Missing.__value__):
+        raise ArgumentError(
+            f"missing must be one of {get_args(Missing.__value__)}, not {missing!r}"
+        )
     if missing == "refuse":
         return arrays
     measures, matrix = arrays.measures, arrays.covariance

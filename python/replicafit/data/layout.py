@@ -21,6 +21,7 @@ from replicafit.data.columns import (
     squeezed,
     usual_error,
 )
+from replicafit.measurement.bins import TOTAL
 from replicafit.support.errors import FormatError
 from replicafit.support.naming import find, listing, matches, without_units
 
@@ -130,7 +131,7 @@ def _quantities(names: Mapping[int, str]) -> dict[str, list[int]]:
     """The columns of each quantity: one, or a bin's edges with perhaps its centre."""
     stems: dict[str, str] = {}
     for stem, edges in edge_pairs(names.values()).items():
-        stems |= dict.fromkeys((*edges, stem + columns.TOTAL), stem)
+        stems |= dict.fromkeys((*edges, stem + TOTAL), stem)
     found: dict[str, list[int]] = {}
     for column, name in names.items():
         found.setdefault(stems.get(name, name), []).append(column)

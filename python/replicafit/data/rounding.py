@@ -49,7 +49,9 @@ def _rounding(matrix: Floats) -> Floats:
         return bounds * (np.count_nonzero(matrix) > len(matrix))
     sizes = np.abs(matrix)
     single = 6e-8 * sizes * (matrix.astype(np.float32) == matrix).all()
-    digits, decimals = (_half_step(matrix, 10 * _decade(at)) for at in (sizes, sizes.max()))
+    digits, decimals = (
+        _half_step(matrix, 10 * _decade(at)) for at in (sizes, sizes.max(keepdims=True))
+    )
     return np.maximum(np.maximum(digits, decimals), single)
 
 

@@ -31,7 +31,7 @@ def moments(numbers: Array) -> tuple[Floats, Floats]:
             return np.array([number.mean for number in numbers]), gvar.evalcov(numbers)
         matrix = sys.modules["uncertainties"].covariance_matrix(numbers)
         return np.array([number.nominal_value for number in numbers]), np.array(matrix)
-    except (AttributeError, TypeError, IndexError):
+    except AttributeError, TypeError, IndexError:
         raise DataError("the values must be one list, and all have errors of one kind") from None
 
 

@@ -6,6 +6,7 @@ from replicafit._core import is_number
 from replicafit.data import columns
 from replicafit.data.contents import Contents, check_size
 from replicafit.data.layout import Said, lay_out
+from replicafit.measurement.bins import HIGH, LOW, TOTAL
 from replicafit.support.errors import ArgumentError, ReplicafitError
 from replicafit.support.files import atomic_write
 from replicafit.support.typing import Floats, PathLike
@@ -42,10 +43,8 @@ def _quantities(data: Contents) -> list[tuple[str, str | None, Floats]]:
         if (bins := data.measurement.bins.get(name)) is None:
             found.append((name, unit, values))
         else:
-            found += [(name + columns.LOW, unit, bins.low), (name + columns.HIGH, unit, bins.high)]
-            found += [(name + columns.TOTAL, None, bins.total.astype(float))] * int(
-                bins.total.any()
-            )
+            found += [(name + LOW, unit, bins.low), (name + HIGH, unit, bins.high)]
+            found += [(name + TOTAL, None, bins.total.astype(float))] * int(bins.total.any())
     return [*found, (data.name, data.units.get(data.name), data.values)]
 
 

@@ -59,8 +59,8 @@ def tabulate(ensemble: Members) -> Tables:
             "only an ensemble of networks can be written as C or Fortran. This one rests on grids: "
             "export it as an LHAPDF set, which both languages can read."
         )
-    if mixing is not None and (used := mixing.any(0)).any():
-        basis, mixing = basis.take(np.flatnonzero(used)), mixing[:, used]
+    if mixing is not None and (mixed := mixing.any(0)).any():
+        basis, mixing = basis.take(np.flatnonzero(mixed)), mixing[:, mixed]
     used, models = np.unique(basis.models, return_inverse=True)
     spec = basis.spec.model_copy(update={"models": tuple(basis.spec.models[m] for m in used)})
     listed = [form for model in spec.models for form in model]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from replicafit import _core
 from replicafit.lhapdf.contradictions import contradictions
-from replicafit.lhapdf.finding import find_set, info_file, is_packed, split_member
+from replicafit.lhapdf.finding import find_set, info_file, split_member
 from replicafit.lhapdf.unpacking import unpacked
 from replicafit.members.error_kinds import (
     ErrorKind,
@@ -25,10 +25,11 @@ from replicafit.members.grids.basis import Grids, error_type, variation_count
 from replicafit.members.grids.metadata import Metadata
 from replicafit.members.grids.names import names_of
 from replicafit.members.grids.stack import Stack, Table, with_functions
-from replicafit.members.members import M, Members
+from replicafit.members.members import Members
 from replicafit.members.origin import Origin
 from replicafit.support.arguments import thread_count, whole_number
 from replicafit.support.errors import ArgumentError, FormatError, ReplicafitWarning
+from replicafit.support.files import is_packed
 from replicafit.support.settings import explain
 from replicafit.support.typing import PathLike
 
@@ -182,7 +183,7 @@ def read(source: PathLike, *, threads: int | None = None) -> Members:
         return _read_folder(folder, number, threads)
 
 
-def member(ensemble: M, number: int) -> M:
+def member[M: Members](ensemble: M, number: int) -> M:
     """One member by the number of its file, such as member 0 of a set of replicas or a variation
     of alpha_s. Its `predict(...).central` gives the values."""
     grids = ensemble.basis.tabulated()

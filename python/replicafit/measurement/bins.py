@@ -1,7 +1,5 @@
 """Ranges of an input, over which a measurement averages or integrates."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +10,9 @@ from replicafit.support import units
 from replicafit.support.arrays import Given, order, unpack
 from replicafit.support.errors import DataError
 from replicafit.support.typing import Array, Flags, Floats
+
+# What ends the names of their columns in a table.
+LOW, HIGH, TOTAL = "_low", "_high", "_total"
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -1,13 +1,11 @@
 """Formulas, which are parsed into data and never run."""
 
-from __future__ import annotations
-
 import ast
 import math
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from replicafit.support.errors import ArgumentError
 
@@ -28,7 +26,7 @@ class Operation(NamedTuple):
     operands: tuple[Formula, ...]
 
 
-Formula: TypeAlias = float | str | Operation
+type Formula = float | str | Operation
 """A number, a name or an operation."""
 
 
@@ -85,7 +83,7 @@ def parse(text: str) -> Formula:
         formula = _convert(tree.body, 0)
         if _derivative_order(formula) > DERIVATIVE_LIMIT:
             raise ValueError(f"the limit is {DERIVATIVE_LIMIT} derivatives inside each other")
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError, RecursionError, MemoryError:
         raise ArgumentError(
             f"cannot read the formula {text[:80]!r}: write it like 'x^0.5 * exp(-2 * x) / f'"
         ) from None

@@ -1,11 +1,9 @@
 """Measurements that are weighted sums over shared nodes, and formulas of such sums."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -225,4 +223,4 @@ class KernelFormula:
         return self._first.centres()
 
 
-AnyKernel: TypeAlias = Kernel | QuadraticKernel | KernelFormula
+AnyKernel = Kernel | QuadraticKernel | KernelFormula

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,8 @@ from replicafit.support.typing import Floats, Integers
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Points: TypeAlias = dict[str, Floats]
-Steps: TypeAlias = Callable[[str, Floats], Floats]
+type Points = dict[str, Floats]
+type Steps = Callable[[str, Floats], Floats]
 """For an input and its values, the step of a derivative."""
 
 # Fourth-order central differences, at this fraction of the distance over which a function changes.
@@ -227,7 +227,7 @@ class Compiler:
             for n in kernel.functions
         ]
         if isinstance(kernel, Kernel):
-            return _total([*map(_weighted, values, kernel.weights.values())])
+            return _total([*map(_weighted, values, kernel.weights.values(), strict=True)])
         places = np.arange(len(own) * len(values)).reshape(len(values), -1)
         joined = _total([_placed(v, at, places.size) for v, at in zip(values, places, strict=True)])
         first, second = (_picked(joined, at) for at in kernel.pairs)
@@ -306,7 +306,7 @@ def refined(
         fine, last = values(part, levels[at] + 1), bool(levels[at].max() + 1 >= highest)
         unsettled = ~(np.abs(fine - coarse) <= tolerance(at, fine, last)).all(0)
         if (hopeless := unsettled & (levels[at] + 1 >= highest)).any():
-            place = measurement.place(at[np.argmax(hopeless)])
+            place = measurement.place(int(at[np.argmax(hopeless)]))
             raise ArgumentError(f"the integral over {place} does not converge")
         at, coarse = at[unsettled], fine[:, unsettled]
         levels[at] += 1

@@ -1,11 +1,9 @@
 """What each of some numbers measures."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +16,8 @@ from replicafit.support.errors import DataError
 from replicafit.support.typing import Array, Flags, Floats, Integers
 
 FORMULA_LIMIT = 1000
-Inputs: TypeAlias = Mapping[str, ArrayLike | Bins]
-Measures: TypeAlias = str | AnyKernel | Mapping[str, ArrayLike]
+type Inputs = Mapping[str, ArrayLike | Bins]
+type Measures = str | AnyKernel | Mapping[str, ArrayLike]
 """A formula, a kernel, or the coefficient of each function in a sum."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from replicafit.members.prediction import Prediction
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats
 
-Weight: TypeAlias = str | Callable[[Floats], ArrayLike] | None
+type Weight = str | Callable[[Floats], ArrayLike] | None
 
 # Sixth-order central differences.
 OFFSETS = np.array([-3, -2, -1, 1, 2, 3])
@@ -72,7 +72,7 @@ def limits(where: dict[str, Any], over: str) -> tuple[Bins, float]:
         return Bins(ends.low, ends.high, total=True), 1.0
     try:
         low, high = map(float, ends)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = np.nan
     if np.isnan([low, high]).any():
         raise ArgumentError(f"give the two limits of the integral as {over}=(low, high)")

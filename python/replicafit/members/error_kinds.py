@@ -5,7 +5,7 @@ Hessian set the first is the centre, and the others are the members.
 """
 
 from statistics import NormalDist
-from typing import ClassVar, Literal, NoReturn, TypeAlias
+from typing import ClassVar, Literal, NoReturn
 
 import numpy as np
 from pydantic import Field
@@ -131,7 +131,7 @@ class NoError(_Centred):
         self.deviations(rows)
 
 
-ErrorKind: TypeAlias = Replicas | SymmetricHessian | PairedHessian | NoError
+type ErrorKind = Replicas | SymmetricHessian | PairedHessian | NoError
 
 
 def axis_count(kind: ErrorKind, rows: int) -> int:

@@ -1,7 +1,5 @@
 """The partons at any x and Q2, from their eight flavours at Q0."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What some functions give for a measurement."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

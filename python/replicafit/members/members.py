@@ -1,13 +1,11 @@
 """Functions that stand for a probability distribution, and what they predict."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,10 +29,8 @@ from replicafit.support.typing import Flags, Floats, Integers
 from replicafit.support.units import merged
 
 OPTIONS = ("function", "measures", "threads")
-Asked: TypeAlias = tuple[str, Measurement, tuple[int, ...], Measuring]
+type Asked = tuple[str, Measurement, tuple[int, ...], Measuring]
 """A name, what is measured, the shape of the answer, and how to find it."""
-M = TypeVar("M", bound="Members")
-"""What is made from a user's ensemble is of the same class."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -246,8 +242,9 @@ class Members:
             return flags
 
         inputs = {key: values.reshape(shape) for key, values in measurement.inputs.items()}
+        edges = {n: np.reshape([b.low, b.high], (2, *shape)) for n, b in measurement.bins.items()}
         prediction = Prediction(
-            name, shape, self.kind, self.row_count, evaluate, outside, self._family, inputs
+            name, shape, self.kind, self.row_count, evaluate, outside, self._family, inputs, edges
         )
         if not measurement.pointwise:
             measuring.finite_values(measurement[:1], levels[:1])  # A mistake shows at once.
@@ -364,7 +361,8 @@ class Members:
         label = f"integral of {f'{over}^{power:g} ' if power else ''}{name} d{over}"
         found = self._predict(label, measurement, shape, measuring)
         result = found.derived(label, found.rows, found.outside)
-        return replace(result, inputs={n: v for n, v in found.inputs.items() if n != over})
+        others = {n: v for n, v in found.inputs.items() if n != over}
+        return replace(result, inputs=others, edges=found.edges)
 
     def cautions(self) -> list[str]:
         """What a user of a fit must know before relying on it."""

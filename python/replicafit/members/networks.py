@@ -1,7 +1,5 @@
 """Trained networks as a basis."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

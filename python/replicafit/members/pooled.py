@@ -1,7 +1,5 @@
 """The functions of several ensembles, one after the other."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
+from replicafit.measurement.bins import HIGH, LOW
 from replicafit.members.error_kinds import ErrorKind, NoError
 from replicafit.support.display import Displayed, Section, as_cell, with_error
 from replicafit.support.errors import ArgumentError
@@ -49,9 +50,13 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
     family: object
     """Predictions can be combined if they share this: their members then correspond."""
     inputs: Mapping[str, Floats] = field(default_factory=dict)
+    """Of a bin, its centre."""
+    edges: Mapping[str, Floats] = field(default_factory=dict)
+    """For each input that is binned, the low and the high ones."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_rows, (self.name, self.rows, self.kind, self.outside, self.family, self.inputs)
+        places = self.inputs, self.edges
+        return _from_rows, (self.name, self.rows, self.kind, self.outside, self.family, *places)
 
     def __bool__(self) -> bool:
         raise TypeError("a prediction is neither true nor false: compare its .central")
@@ -150,7 +155,7 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
 
     def derived(self, name: str, rows: Floats, outside: ArrayLike) -> Prediction:
         """A prediction with one new row for each of these."""
-        return _from_rows(name, rows, self.kind, outside, self.family, {})
+        return _from_rows(name, rows, self.kind, outside, self.family, {}, {})
 
     def apply(self, function: Callable[..., ArrayLike], *others: Prediction) -> Prediction:
         """`function` of each member's values, and of the same member of each of the others."""
@@ -177,14 +182,23 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
             if values.shape == rows.shape[1:]
             and all(np.array_equal(values, part.inputs.get(name, ())) for part in parts)
         }
-        return _from_rows("derived", rows, self.kind, outside, self.family, shared)
+        edges = {name: ends for name, ends in self.edges.items() if name in shared}
+        return _from_rows("derived", rows, self.kind, outside, self.family, shared, edges)
+
+    def _places(self) -> Iterator[tuple[str, Floats]]:
+        """A bin's centre alone would pass for a point."""
+        for name, values in self.inputs.items():
+            if name in self.edges:
+                yield from zip((name + LOW, name + HIGH), self.edges[name], strict=True)
+            else:
+                yield name, values
 
     def to_dataframe(self, members: bool = False) -> pd.DataFrame:
         """One row a point: the inputs, central, error, outside and perhaps each member."""
         import pandas as pd
 
         columns: list[tuple[str, Array]]
-        columns = [*self.inputs.items(), ("central", self.central)]
+        columns = [*self._places(), ("central", self.central)]
         error = self.error if self.has_error else np.full(self.shape, np.nan)
         columns += [("error", error), ("outside", self.outside)]
         if members:
@@ -199,7 +213,7 @@ class Prediction(Displayed, NDArrayOperatorsMixin):
     def sections(self) -> list[Section]:
         lines: list[Section] = []
         for index in range(min(self.central.size, SHOWN_POINTS)):
-            place = ", ".join(f"{name}={v.flat[index]:g}" for name, v in self.inputs.items())
+            place = ", ".join(f"{name}={v.flat[index]:g}" for name, v in self._places())
             value = self.central.flat[index]
             text = with_error(value, self.error.flat[index] if self.has_error else np.nan)
             note = "  (outside the region covered)" if self.outside.flat[index] else ""
@@ -219,8 +233,17 @@ def _from_rows(
     outside: ArrayLike,
     family: object,
     inputs: Mapping[str, Floats],
+    edges: Mapping[str, Floats],
 ) -> Prediction:
     flat, flags = rows.reshape(len(rows), -1), np.broadcast_to(outside, rows.shape[1:])
     return Prediction(
-        name, rows.shape[1:], kind, len(rows), lambda at: flat[:, at], lambda: flags, family, inputs
+        name,
+        rows.shape[1:],
+        kind,
+        len(rows),
+        lambda at: flat[:, at],
+        lambda: flags,
+        family,
+        inputs,
+        edges,
     )

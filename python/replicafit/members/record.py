@@ -168,9 +168,9 @@ class Training:
         if retrained := np.count_nonzero(self.records.get("attempts", np.ones(1)) > 1):
             sentences.append(f"{retrained} replicas were retrained.")
         if settings.constraints:
-            sentences.append(
-                f"The constraints are {', '.join(map(repr, settings.constraints[:5]))}."
-            )
+            shown, more = settings.constraints[:SHOWN_MODELS], settings.constraints[SHOWN_MODELS:]
+            rest = f"; and {len(more)} more" * bool(more)
+            sentences.append(f"The constraints are: {'; '.join(map(str, shown))}{rest}.")
         if plan.scaling:
             sentences.append(plan.scaling.describe(plan.data.contents))
         return " ".join(filter(None, [*sentences, *plan.data.contents.notes]))

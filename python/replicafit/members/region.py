@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 from replicafit.members.members import Members
 from replicafit.support.errors import ArgumentError
 
-Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+type Ranges = Mapping[str, tuple[float, float]]
 
 
 def _own_ranges(ensemble: Members) -> dict[str, tuple[float, float]]:
@@ -39,7 +38,7 @@ def common_ranges(
             raise ArgumentError(f"the inputs are {', '.join(inputs)}, and not {name!r}")
         try:
             low, high = map(float, ends)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             low = high = math.nan
         if not -math.inf < low <= high < math.inf:
             raise ArgumentError(f"the range of {name} must be (low, high), not {ends!r}")

@@ -1,7 +1,7 @@
 """What a user may fix about the fitted function. The data decide the rest."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -10,7 +10,7 @@ from replicafit.model.forms import Activation, Feature, Layers, Link, Positive, 
 from replicafit.support.errors import ArgumentError
 from replicafit.support.settings import Settings
 
-Edge: TypeAlias = Annotated[
+type Edge = Annotated[
     float | None, BeforeValidator(lambda end: None if end in (float("inf"), -float("inf")) else end)
 ]
 
@@ -53,7 +53,7 @@ class Model(Settings):
                 raise ValueError(f"the domain of {allowed.input} is reversed or empty")
         return self
 
-    def over(self, defaults: "Model") -> "Model":
+    def over(self, defaults: Model) -> Model:
         return defaults.model_copy(update={key: v for key, v in self if v is not None})
 
     def ranges(self) -> tuple[Range, ...]:
@@ -61,7 +61,7 @@ class Model(Settings):
         return tuple(Range(input=name, low=low, high=high) for name, (low, high) in ends)
 
 
-ModelChoice: TypeAlias = Model | Mapping[str, Model] | None
+type ModelChoice = Model | Mapping[str, Model] | None
 
 
 class Parameter(Settings):

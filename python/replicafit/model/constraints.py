@@ -1,7 +1,5 @@
 """Conditions that every member obeys."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -98,11 +96,16 @@ class Constraint:
         what = self.name or next(iter(measurement.formulas), ", ".join(measurement.unknowns))
         signs = {">=": lower, "<=": upper} if lower < upper else {"=": lower}
         bounds = " and ".join(f"{sign} {end:g}" for sign, end in signs.items() if np.isfinite(end))
-        return f"{what} {bounds} at {measurement.place(point)}"
+        # A lone kernel's place is only a label.
+        whole = self.name and measurement.kernels and len(self.lower) == 1
+        return f"{what} {bounds}" + ("" if whole else f" at {measurement.place(point)}")
+
+    def __str__(self) -> str:
+        more = f" and {len(self.lower) - 1} more points" if len(self.lower) > 1 else ""
+        return self.describe(0) + more
 
     def __repr__(self) -> str:
-        more = f" and {len(self.lower) - 1} more points" if len(self.lower) > 1 else ""
-        return f"Constraint({self.describe(0)}{more})"
+        return f"Constraint({self})"
 
     def _key(self) -> tuple[object, ...]:
         m = self.measurement

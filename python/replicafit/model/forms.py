@@ -1,10 +1,8 @@
 """The form of a fitted function, which is plain data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -15,14 +13,12 @@ from replicafit.measurement.maps import Compiler
 from replicafit.support.settings import Spec
 from replicafit.support.typing import Floats
 
-Activation: TypeAlias = Literal["tanh", "sigmoid", "softplus", "sin", "gaussian"]
-Link: TypeAlias = Literal["linear", "softplus", "exp", "sinh"]
-Shape: TypeAlias = Literal["matern3", "matern5", "gaussian"]
-Part: TypeAlias = Literal["trend", "field", "unseen"]
-Layers: TypeAlias = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=1000)], ...], Field(max_length=32)
-]
-Positive: TypeAlias = Annotated[float, Field(gt=0)]
+type Activation = Literal["tanh", "sigmoid", "softplus", "sin", "gaussian"]
+type Link = Literal["linear", "softplus", "exp", "sinh"]
+type Shape = Literal["matern3", "matern5", "gaussian"]
+type Part = Literal["trend", "field", "unseen"]
+type Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=1000)], ...], Field(max_length=32)]
+type Positive = Annotated[float, Field(gt=0)]
 
 
 def linked(link: Link, outputs: Floats) -> tuple[Floats, Floats]:

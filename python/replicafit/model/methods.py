@@ -1,6 +1,6 @@
 """The two ways to train a replica."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -8,9 +8,9 @@ from replicafit.support.settings import Settings
 
 # YAML reads 5e7 as text.
 _FROM_TEXT = BeforeValidator(lambda value: float(value) if isinstance(value, str) else value)
-Cycles: TypeAlias = Annotated[int, Field(ge=0, le=10**12), _FROM_TEXT]
-Rate: TypeAlias = Annotated[float, Field(gt=0)]
-Probability: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+type Cycles = Annotated[int, Field(ge=0, le=10**12), _FROM_TEXT]
+type Rate = Annotated[float, Field(gt=0)]
+type Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class GaussNewton(Settings):
@@ -75,4 +75,4 @@ class Genetic(Settings):
         return [mark for mark in dict.fromkeys(marks) if mark[1] > 0]
 
 
-Method: TypeAlias = Annotated[GaussNewton | Genetic, Field(discriminator="name")]
+type Method = Annotated[GaussNewton | Genetic, Field(discriminator="name")]

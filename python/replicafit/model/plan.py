@@ -61,7 +61,7 @@ class Prior(Spec):
     """For each feature, the width of the first layer's weights."""
     unseen: float = 0.0
 
-    def scaled(self, faster: float, higher: float) -> "Prior":
+    def scaled(self, faster: float, higher: float) -> Prior:
         roughness = tuple(float(faster) * width for width in self.roughness)
         return self.model_copy(
             update={"roughness": roughness, "height": float(higher) * self.height}

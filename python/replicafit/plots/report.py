@@ -31,8 +31,8 @@ SHOWN_FUNCTIONS, SHOWN_ROWS, SHOWN_IMPACTS = 16, 10, 4
 def _typical(ensemble: Ensemble, name: str, ends: tuple[float, float]) -> Floats:
     if ensemble.training:
         return np.quantile(ensemble.data.inputs[name], [0.15, 0.5, 0.85], method="nearest")
-    space = np.geomspace if ends[0] > 0 else np.linspace
-    return np.clip([float(f"{value:.2g}") for value in space(*ends, 5)[1:4]], *ends)
+    even = np.geomspace(*ends, 5) if ends[0] > 0 else np.linspace(*ends, 5)
+    return np.clip([float(f"{value:.2g}") for value in even[1:4]], *ends)
 
 
 def _bands(ensemble: Ensemble) -> Iterator[str]:

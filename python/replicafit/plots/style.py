@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import Any, TypeAlias
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,7 +15,7 @@ from replicafit.members.grids.names import PARTONS
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats
 
-Several: TypeAlias = Ensemble | Sequence[Ensemble] | Mapping[str, Ensemble]
+type Several = Ensemble | Sequence[Ensemble] | Mapping[str, Ensemble]
 """One ensemble, or several in a list or by their labels."""
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -81,12 +81,15 @@ def looks(names: tuple[str, ...]) -> dict[str, dict[str, Any]]:
 
 
 def is_logarithmic(values: ArrayLike) -> bool:
-    return bool(0 < 30 * np.min(values) < np.max(values))
+    numbers = np.asarray(values, float)
+    return bool(0 < 30 * numbers.min() < numbers.max())
 
 
 def spaced(low: float, high: float, count: int) -> Floats:
     """Points that are even on the axis that `set_axis` makes."""
-    return (np.geomspace if is_logarithmic([low, high]) else np.linspace)(low, high, count)
+    if is_logarithmic([low, high]):
+        return np.geomspace(low, high, count)
+    return np.linspace(low, high, count)
 
 
 def set_axis(ax: Axes, which: str, name: str, values: ArrayLike) -> None:

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from replicafit.support.typing import Array, Flags, Floats
 
 LABELS_SHOWN = 30
 _DEFAULTS = ReadOptions()
-Roles: TypeAlias = dict[str, Role | None]
+type Roles = dict[str, Role | None]
 
 
 def roles_of(data: Measurements, options: ReadOptions, matrices: Sequence[Matrix] = ()) -> Roles:

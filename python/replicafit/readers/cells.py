@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import numpy as np
 
@@ -15,7 +15,7 @@ FILE_LIMIT, BYTES_AT_ONCE = 2 * 10**9, 2**17
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
 
-Place: TypeAlias = Callable[[int], str]
+type Place = Callable[[int], str]
 """Names the place of a row, for an error message."""
 
 

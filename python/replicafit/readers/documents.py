@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from replicafit._core import is_number
 from replicafit.data.columns import quoted
@@ -22,7 +22,7 @@ from replicafit.support.errors import ArgumentError, FormatError, ReplicafitErro
 from replicafit.support.naming import find, listing
 from replicafit.support.yaml_text import Entry, parse_documents
 
-Format: TypeAlias = Literal["table", "hepdata-yaml", "hepdata-json", "hepdata-csv", "xfitter"]
+type Format = Literal["table", "hepdata-yaml", "hepdata-json", "hepdata-csv", "xfitter"]
 UNPACKED_LIMIT = 500_000_000
 HEAD = 200_000
 SUBMISSION = "submission.yaml"

@@ -53,7 +53,7 @@ def _open(path: Path) -> Any:
         problem = "is a grid and not an FK table: evolve it to Q0 first, with pineko or pineappl"
         if [any(order.as_tuple()) for order in found.orders()] == [False]:
             return fk_table.FkTable(found)
-    except (KeyboardInterrupt, SystemExit, MemoryError):
+    except KeyboardInterrupt, SystemExit, MemoryError:
         raise
     except BaseException:  # pineappl panics, which is no Exception.
         pass
@@ -64,7 +64,7 @@ def _check_theory(path: Path, metadata: dict[str, str]) -> None:
     stored = tables.load("evolution")
     try:
         card = dict(json.loads(metadata.get("theory_card") or metadata["theory"]))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return
     ours = {"PTO": int(stored["order"]), "alphas": round(float(stored["alphas_MZ"]), 9)}
     if other := [f"{k} = {card[k]}" for k, value in ours.items() if card.get(k, value) != value]:

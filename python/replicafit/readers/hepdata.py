@@ -164,7 +164,7 @@ def read_hepdata(document: Document, options: ReadOptions) -> Measurements:
     # A dash is the format's own way to say that a bin was not measured.
     stated = np.array([point.value not in MISSING for point in rows])
     reason = "a limit, text or nothing for a value"
-    report_left_out(listed[stated], reason, lambda n: place(np.flatnonzero(stated)[n], rows))
+    report_left_out(listed[stated], reason, lambda n: place(int(np.flatnonzero(stated)[n]), rows))
     numbers = Numbers(separator)
     values, percent = numbers.convert([point.value for point in points], place)
     if percent.any():

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from replicafit.support.errors import ArgumentError, DataError, FormatError
 from replicafit.support.naming import find
 from replicafit.support.typing import Flags, Floats, Integers
 
-Kind: TypeAlias = Literal["covariance", "correlation"]
+type Kind = Literal["covariance", "correlation"]
 # Of each of xFitter's types, the kind, and the labels of the errors that it describes.
 _XFITTER: dict[str, tuple[Kind, str]] = {
     "statistical correlations": ("correlation", "stat"),
@@ -41,7 +41,7 @@ class Matrix(NamedTuple):
     describes: str | None = None
     """A pattern for the labels of the errors that it describes, if its file says."""
 
-    def select(self, kept: Flags) -> "Matrix":
+    def select(self, kept: Flags) -> Matrix:
         covered = np.broadcast_to(self.covered, kept.shape)[kept]
         return self._replace(entries=self.entries[np.ix_(kept, kept)], covered=covered)
 
@@ -117,7 +117,7 @@ def _from_hepdata(document: Document, data: Measurements, kind: Kind) -> Matrix:
     matrix = _placed(rows[kept], columns[kept], values, len(data.values), place)
     covered = ~np.isnan(matrix).all(1)
     if len(absent := np.argwhere(np.isnan(matrix) & np.outer(covered, covered))):
-        one, other = map(data.place, absent[0])
+        one, other = map(data.place, absent[0].tolist())
         raise FormatError(f"{where} has no entry for the points at {one} and {other}")
     if not covered.any():
         raise FormatError(f"{where} has no entry for any point of {data.where}")
@@ -148,7 +148,7 @@ def _xfitter_entries(namelist: Namelist, lines: list[str], ids: int) -> tuple[Fl
     if min(grid.shape) <= ids:
         raise FormatError(f"{where}: the table has no entries beside its bins")
     i, j = np.indices([size - ids for size in grid.shape]).reshape(2, -1) + ids
-    return np.column_stack([grid[i, :ids], grid[:ids, j].T, grid[i, j]]), lambda n: place(i[n])
+    return np.column_stack([grid[i, :ids], grid[:ids, j].T, grid[i, j]]), lambda n: place(int(i[n]))
 
 
 def _from_xfitter(document: Document, data: Measurements) -> Matrix:
@@ -172,7 +172,9 @@ def _from_xfitter(document: Document, data: Measurements) -> Matrix:
         raise FormatError(f"{where}: {data.where} has no point at {min(unknown)}")
     rows, columns = (np.array([points.get(key, -1) for key in axis]) for axis in keys)
     kept = np.flatnonzero((rows >= 0) & (columns >= 0))
-    matrix = _placed(rows[kept], columns[kept], entries[kept, -1], count, lambda n: place(kept[n]))
+    matrix = _placed(
+        rows[kept], columns[kept], entries[kept, -1], count, lambda n: place(int(kept[n]))
+    )
     covered = ~np.isnan(matrix).all(1)
     if kind == "correlation":  # What such a file leaves out is uncorrelated.
         matrix, covered = np.where(np.isnan(matrix), np.eye(count), matrix), np.ones(count, bool)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from replicafit.data.columns import TOTAL, Role, edge_pairs
+from replicafit.data.columns import Role, edge_pairs
 from replicafit.data.contents import DenseBlock
+from replicafit.measurement.bins import TOTAL
 from replicafit.readers.cells import Place
 from replicafit.support.errors import DataError
 from replicafit.support.typing import Array, Flags, Floats, Integers
@@ -74,7 +75,7 @@ class Measurements:
     def rows(self) -> Flags:
         return np.ones(len(self.values), bool) if self.listed is None else self.listed
 
-    def select(self, kept: Flags) -> "Measurements":
+    def select(self, kept: Flags) -> Measurements:
         points, listed, dense = np.flatnonzero(kept), self.rows.copy(), self.dense
         listed[self.rows] = kept
 
@@ -92,7 +93,7 @@ class Measurements:
         parts = ("values", "experiment", "coefficients", "formulas", "constants", "power", "blocks")
         return replace(
             self,
-            place=lambda point: self.place(points[point]),
+            place=lambda point: self.place(int(points[point])),
             variables={name: Variable(*map(chosen, bins)) for name, bins in self.variables.items()},
             errors=[replace(e, plus=chosen(e.plus), minus=chosen(e.minus)) for e in self.errors],
             dense=dense,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, InstanceOf
 
@@ -14,8 +14,8 @@ from replicafit.measurement import Kernel
 from replicafit.support.naming import matches, without_units
 from replicafit.support.settings import Settings
 
-BinRule: TypeAlias = Literal["average", "total", "centre", "midpoint", "geometric"]
-InputChoice: TypeAlias = str | tuple[str, str] | float
+type BinRule = Literal["average", "total", "centre", "midpoint", "geometric"]
+type InputChoice = str | tuple[str, str] | float
 
 
 def as_list(given: Any) -> list[Any]:
@@ -31,7 +31,7 @@ def _as_constants(given: Any) -> Any:
     return {name: c.tolist() if hasattr(c, "tolist") else c for name, c in given.items()}
 
 
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+type Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
 class ReadOptions(Settings):

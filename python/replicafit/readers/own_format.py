@@ -78,11 +78,13 @@ def _errors(table: Table, layout: Layout, columns: Columns, said: Said) -> list[
 
 def _dense_block(table: Table, layout: Layout, columns: Columns) -> DenseBlock:
     points = np.array(sorted(layout.covariance))
-    full = np.stack([columns.numbers[layout.covariance[point]] for point in points], axis=1)
+    full = np.stack(
+        [columns.numbers[layout.covariance[point]] for point in points.tolist()], axis=1
+    )
     if points[-1] >= len(full):
         raise FormatError(f"{table.where}: there is no row for {COVARIANCE}{points[-1] + 1}")
     if len(stray := np.setdiff1d(np.flatnonzero(full.any(1)), points)):
-        raise FormatError(f"{table.place(stray[0])}: {COVARIANCE}{stray[0] + 1} is missing")
+        raise FormatError(f"{table.place(int(stray[0]))}: {COVARIANCE}{stray[0] + 1} is missing")
     return DenseBlock(points, full[points])
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -38,7 +38,7 @@ from replicafit.support.typing import PathLike
 if TYPE_CHECKING:
     import pandas as pd
 
-Matrix: TypeAlias = "PathLike | Sequence[PathLike] | ArrayLike | None"
+type Matrix = "PathLike | Sequence[PathLike] | ArrayLike | None"
 
 # The options that only some formats can use.
 _SPECIAL = {

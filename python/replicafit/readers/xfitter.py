@@ -152,7 +152,7 @@ def read_xfitter(text: str, where: str, options: ReadOptions) -> Measurements:
     variables, inputs = _variables([names[c] for c in bins], [columns[c][listed] for c in bins])
     return Measurements(
         where=where,
-        place=lambda row: table.place(kept[row]),
+        place=lambda row: table.place(int(kept[row])),
         name=names[kinds["Sigma"][0]],
         values=values,
         variables=variables,

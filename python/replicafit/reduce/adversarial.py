@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jax.example_libraries.optimizers import adam
 
 from replicafit.support.typing import Floats
 
-Layers: TypeAlias = list[tuple[Any, Any]]
+type Layers = list[tuple[Any, Any]]
 
 WIDTH, BATCH, CRITIC_STEPS = 96, 128, 3
 RATE, PENALTY = 1e-3, 1.0

@@ -17,7 +17,7 @@ class Axis:
     logarithmic: bool = False
 
     @classmethod
-    def spread_out(cls, low: float, high: float) -> "Axis":
+    def spread_out(cls, low: float, high: float) -> Axis:
         """A range of several decades is taken mostly in the logarithm."""
         if not 0 < 30 * low < high:
             return cls(np.array([low, high]), np.array([0.0, 1.0]))
@@ -26,7 +26,7 @@ class Axis:
         return cls(marks, distance / distance[-1])
 
     @classmethod
-    def along_knots(cls, low: float, high: float, knots: Floats) -> "Axis":
+    def along_knots(cls, low: float, high: float, knots: Floats) -> Axis:
         """Even in the count of knots, which are dense where the functions change."""
         marks = np.unique(np.r_[low, knots[(knots > low) & (knots < high)], high])
         return cls(marks, np.linspace(0, 1, len(marks)), logarithmic=True)

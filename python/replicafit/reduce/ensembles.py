@@ -9,7 +9,7 @@ import numpy as np
 from replicafit import _core
 from replicafit.members.basis import CONSTANT
 from replicafit.members.error_kinds import ErrorKind, Replicas, SymmetricHessian, axis_count
-from replicafit.members.members import M, Members
+from replicafit.members.members import Members
 from replicafit.members.origin import Method, Origin
 from replicafit.members.prediction import Prediction
 from replicafit.reduce import matrices
@@ -55,7 +55,7 @@ def mix(target: Target, mixing: Floats, kind: ErrorKind) -> Members:
     return type(parent)(parent.basis, kind, mixing)
 
 
-def pick(parent: M, indices: Integers) -> M:
+def pick[M: Members](parent: M, indices: Integers) -> M:
     if parent.mixing is None:
         return type(parent)(parent.basis.take(indices))
     return type(parent)(parent.basis, mixing=parent.mixing[indices])
@@ -71,7 +71,7 @@ def lineage(parent: Members) -> str:
     return f"{named}: {parent.origin.lineage()}" if parent.origin else f"{named}."
 
 
-def recorded(
+def recorded[M: Members](
     reduced: M,
     target: Target,
     method: Method,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from replicafit.support.errors import ArgumentError
 from replicafit.support.linalg import product
 from replicafit.support.typing import Floats, Integers
 
-Objective: TypeAlias = Literal["sigma", "erf"]
+type Objective = Literal["sigma", "erf"]
 
 HESSIAN_TOLERANCE, SMPDF_TOLERANCE = 0.01, 0.05
 EIGENVECTOR_LIMIT, SUBSET_LIMIT, SYNTHESIS_LIMIT = 1500, 5000, 1000

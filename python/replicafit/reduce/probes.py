@@ -42,7 +42,7 @@ class Quantities:
     """The least sigma that means anything."""
     usable: Flags
     place: Callable[[int], str]
-    terms: "Terms | None" = None
+    terms: Terms | None = None
     """For ratios in full, the dividends and the divisors."""
 
 

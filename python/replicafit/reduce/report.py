@@ -106,7 +106,7 @@ class _Pair:
         sizes = _sizes(tables)
         resolution = np.minimum(quantities.resolution[used], sizes / CONSTANT) / sizes
         scaled = [table / sizes for table in tables]
-        return self.compare(scaled, resolution, lambda i: quantities.place(used[i]))
+        return self.compare(scaled, resolution, lambda i: quantities.place(int(used[i])))
 
     def sigma(self, listed: list[Quantities]) -> Miss | None:
         parts = [self._of(quantities) for quantities in listed]

@@ -1,7 +1,7 @@
 """What new data do to an ensemble, without a refit."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from replicafit.data import Dataset
 from replicafit.data.error_model import ErrorModel
 from replicafit.members.error_kinds import axis_count
-from replicafit.members.members import M
+from replicafit.members.members import Members
 from replicafit.members.prediction import Prediction
 from replicafit.reduce import weights as weighting
 from replicafit.reduce.ensembles import pick, recorded, sample_replicas
@@ -21,7 +21,7 @@ from replicafit.support.typing import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reweighting(Displayed, Generic[M]):
+class Reweighting[M: Members](Displayed):
     """An ensemble's replicas, weighted by how well each describes new data."""
 
     ensemble: M
@@ -89,7 +89,7 @@ def _check_independent(old: Dataset, new: Dataset) -> None:
         )
 
 
-def reweight(
+def reweight[M: Members](
     ensemble: M,
     data: Dataset,
     predictions: ArrayLike | Prediction | None,

@@ -126,7 +126,7 @@ class Sampling:
         x = np.r_[np.geomspace(1e-5, 0.1, 35, endpoint=False), np.linspace(0.1, 0.9, 35)]
         (low, high), scale = self.ranges["x"], self.ranges["Q2"][0]
         names = [name for name in LIGHT_PARTONS if name in self.functions] or self.functions
-        points = {"x": x[(x >= low) & (x <= high)], "Q2": scale}
+        points = {"x": x[(x >= low) & (x <= high)], "Q2": np.array(scale)}
         return np.stack([self.parent.predict(points, function=f).rows for f in names], axis=1)
 
     def guarded(self) -> Floats:

@@ -1,14 +1,14 @@
 """What a reduction must be faithful to."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 from numpy.typing import ArrayLike
 
 from replicafit.members.prediction import Prediction
 from replicafit.members.region import Ranges
 
-Observables: TypeAlias = ArrayLike | Prediction | Callable[[Any], ArrayLike | Prediction]
+type Observables = ArrayLike | Prediction | Callable[[Any], ArrayLike | Prediction]
 """Values for each replica, or a function that makes them from an ensemble."""
 
 

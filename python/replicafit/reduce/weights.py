@@ -1,6 +1,6 @@
 """Bayesian weights of replicas, and the way back to equal weights."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from replicafit.support.arguments import REPLICA_LIMIT, whole_number
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Floats, Integers
 
-Formula: TypeAlias = Literal["likelihood", "nnpdf"]
+type Formula = Literal["likelihood", "nnpdf"]
 
 # With fewer, sigma itself is uncertain by more than 13%.
 LEAST_EFFECTIVE = 30

@@ -1,7 +1,7 @@
 """A runcard: the arguments of `fit`, written as YAML."""
 
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import yaml
@@ -21,7 +21,7 @@ from replicafit.support.typing import PathLike
 from replicafit.support.yaml_text import parse_documents
 from replicafit.training.fit import fit
 
-Numbers: TypeAlias = float | tuple[float, ...]
+type Numbers = float | tuple[float, ...]
 
 
 class BinsCard(Settings):
@@ -71,7 +71,7 @@ class Runcard(Settings):
         return {"name": method} if isinstance(method, str) else method
 
     @classmethod
-    def read(cls, path: PathLike) -> "Runcard":
+    def read(cls, path: PathLike) -> Runcard:
         text = read_text(Path(path))
         parse_documents(text, str(path))  # It refuses a repeated key, which PyYAML would drop.
         try:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from inspect import signature
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -18,7 +18,7 @@ from replicafit.support.naming import find
 from replicafit.support.settings import Settings
 from replicafit.support.typing import PathLike
 
-BuiltIn: TypeAlias = Literal["proton_f2", "proton_cross_sections", "proton_dis"]
+type BuiltIn = Literal["proton_f2", "proton_cross_sections", "proton_dis"]
 
 
 def _built_in(name: BuiltIn) -> Callable[..., Dataset]:
@@ -83,7 +83,7 @@ class DataRequest(Settings):
     @model_validator(mode="before")
     @classmethod
     def _from_names(cls, given: Any) -> Any:
-        if isinstance(given, str) and given in get_args(BuiltIn):
+        if isinstance(given, str) and given in get_args(BuiltIn.__value__):
             return {"dataset": given}
         if isinstance(given, str | os.PathLike | list | tuple):
             given = {"files": given}

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable
 from numbers import Integral
-from typing import TypeAlias
 
 from replicafit.support.errors import ArgumentError
 
 REPLICA_LIMIT = 1_000_000
 THREAD_LIMIT = 1024
 
-ReplicaChoice: TypeAlias = int | Iterable[int]
+type ReplicaChoice = int | Iterable[int]
 
 
 def whole_number(name: str, value: object, low: int, high: int = 2**63 - 1) -> int:

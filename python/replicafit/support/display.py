@@ -6,12 +6,12 @@ import html
 import math
 import textwrap
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Section: TypeAlias = "str | pd.DataFrame"
+type Section = "str | pd.DataFrame"
 
 
 def with_error(value: float, error: float) -> str:

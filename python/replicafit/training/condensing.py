@@ -1,7 +1,5 @@
 """Many data as fewer that say the same."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple

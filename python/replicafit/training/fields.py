@@ -60,7 +60,7 @@ def field_units(
     phases = np.tile([0.0, round(np.pi / 2, DECIMALS)], len(frequencies))
     waves = np.column_stack([np.repeat(frequencies, 2, axis=0), phases])
     return (
-        Units(part=part, kind=shape, rows=centres.tolist(), lengths=lengths.tolist()),
+        Units(part=part, kind=shape, rows=centres.tolist(), lengths=tuple(lengths.tolist())),
         Units(part=part, kind="wave", rows=waves.tolist()),
     )
 
@@ -81,7 +81,7 @@ class Layer(NamedTuple):
             [self.weights @ np.vstack([u.tabulate(at) for u in self.units]) for at in chunks]
         )
 
-    def mixed(self, matrix: Floats) -> "Layer":
+    def mixed(self, matrix: Floats) -> Layer:
         return self._replace(weights=matrix @ self.weights)
 
 

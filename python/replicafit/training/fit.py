@@ -1,7 +1,5 @@
 """The main job: from a data set to an ensemble."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
 from typing import Any

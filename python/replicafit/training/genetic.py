@@ -88,7 +88,7 @@ def make_plan(
     }
     plan = survey(data, settings.model_copy(update={"model": smooth}), threads)
     functions = plan.networks.functions
-    forms = tuple(map(partial(_form, data), functions, settings.model.values()))
+    forms = tuple(map(partial(_form, data), functions, settings.model.values(), strict=True))
     for function, form in zip(functions, forms, strict=True):
         if trouble := function.undefined(
             data.inputs, {f.input for f in form.features if f.log}, {}
@@ -175,7 +175,10 @@ def prepare(plan: Plan) -> Train:
         plan.errors.sampler(additive=False),
         terms,
         (minimised.error_model.covariance(), experiments),
-        (unit, np.concatenate([*map(partial(_origin, plan), functions, forms)]).tolist()),
+        (
+            unit,
+            np.concatenate([*map(partial(_origin, plan), functions, forms, strict=True)]).tolist(),
+        ),
         schedule,
         plan.settings.seeds,
     )

@@ -1,7 +1,5 @@
 """A problem, linearised in the networks' outputs before their links."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

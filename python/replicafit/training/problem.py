@@ -1,7 +1,5 @@
 """Data, their errors and the constraints, as maps from the functions' values at nodes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Trains replicas by a plan's posterior: each draws its model, and then its weights."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from functools import cached_property

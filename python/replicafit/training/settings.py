@@ -108,11 +108,11 @@ def _check_names(data: Dataset, settings: FitSettings) -> None:
         used |= names
     for constraint in settings.constraints:
         if set(constraint.measurement.variables) != set(inputs):
-            raise ArgumentError(f"{constraint} needs the inputs {', '.join(inputs)}")
+            raise ArgumentError(f"{constraint!r} needs the inputs {', '.join(inputs)}")
         if unknown := set(constraint.measurement.unknowns) - parameters - set(settings.model):
             known = ", ".join([*settings.model, *settings.parameters])
             raise ArgumentError(
-                f"{constraint} has the unknown name {unknown.pop()!r}: the fit has {known}"
+                f"{constraint!r} has the unknown name {unknown.pop()!r}: the fit has {known}"
             )
         used |= set(constraint.measurement.unknowns)
     if taken := parameters & {*inputs, *data.measurement.constants, *data.coefficients}:

@@ -3,8 +3,6 @@
 Only those directions of a field that the data see are trained. The others are drawn.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

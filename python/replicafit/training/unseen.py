@@ -77,11 +77,8 @@ def tamed(linear: Linearised, forms: Sequence[Form], priors: Sequence[Prior]) ->
         slopes = csr_array(abs(linear.slopes[index][rows]) / problem.own[rows, None])
         sums = slopes.sum(1)[:, None] + 1e-300
         logs = np.linspace(np.log(1e-3), 0, 15)
-        rises = [
-            (slopes @ np.exp(d := (size * draws).clip(-50, 50))) * np.exp(-(slopes @ d) / sums)
-            - sums
-            for size in np.exp(logs)
-        ]
+        sized = ((size * draws).clip(-50, 50) for size in np.exp(logs))
+        rises = [slopes @ np.exp(d) * np.exp(-(slopes @ d) / sums) - sums for d in sized]
         chi2 = np.maximum.accumulate(np.square(rises).sum(1).mean(1))
         factors[index] = float(np.exp(np.interp(0, np.log(chi2 + 1e-300), logs)))
     return factors
@@ -117,4 +114,4 @@ def moved(unseen: Unseen, forms: Sequence[Form], factors: Sequence[float]) -> Un
         span = slice(form.size - layer.weights.shape[1], form.size)
         return Layer(layer.units, span, factor * layer.weights)
 
-    return Unseen(*(list(map(at_end, layers, forms, factors)) for layers in unseen))
+    return Unseen(*(list(map(at_end, layers, forms, factors, strict=True)) for layers in unseen))

@@ -1,7 +1,5 @@
 """Closure tests: fit pseudo-data whose truth is known, and see whether the errors cover it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from copy import copy
 

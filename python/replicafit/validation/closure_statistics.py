@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from replicafit.support.typing import Floats
 from replicafit.validation.resampling import Estimate, bootstrap
@@ -40,7 +41,7 @@ class ClosureStatistics:
         return np.stack([bias, variance], axis=1)
 
     @staticmethod
-    def _over_runs(by_run: Floats, of_mean: Callable[[Floats], Floats] = np.asarray) -> Estimate:
+    def _over_runs(by_run: Floats, of_mean: Callable[[Floats], ArrayLike] = np.asarray) -> Estimate:
         if len(by_run) == 1:
             return Estimate(np.asarray(of_mean(by_run[0])), np.array(np.nan), "no")
         return bootstrap(by_run, lambda runs: of_mean(runs.mean(0)))

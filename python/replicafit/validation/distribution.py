@@ -121,6 +121,7 @@ def gaussianity(
         prior.members.reshape(len(ensemble), -1).T,
         zip(smooth.central.flat, smooth.error.flat, strict=True),
         few.members.reshape(len(few.members), -1).T,
+        strict=True,
     )
     table = pd.DataFrame(rows, columns=["gaussian", "hessian", "compressed"])
     return Gaussianity({name: v.ravel() for name, v in prior.inputs.items()}, table, len(ensemble))

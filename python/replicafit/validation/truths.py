@@ -1,13 +1,11 @@
 """A known truth as one member, so that it is measured as any ensemble is."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +19,8 @@ from replicafit.model.plan import FitSettings
 from replicafit.support.errors import ArgumentError
 from replicafit.support.typing import Flags, Floats, Integers
 
-Curve: TypeAlias = Callable[..., ArrayLike]
-Truth: TypeAlias = Curve | Mapping[str, Curve | float] | Ensemble
+type Curve = Callable[..., ArrayLike]
+type Truth = Curve | Mapping[str, Curve | float] | Ensemble
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +59,7 @@ class Curves(Basis):
         try:
             inspect.signature(curve).bind(**ordered)
             call = partial(curve, **ordered)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             call = partial(curve, *ordered.values())
         values = np.zeros((1, len(points[self.inputs[0]]))) + np.asarray(call(), dtype=float)
         if not np.isfinite(values).all():

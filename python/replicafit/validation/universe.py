@@ -1,7 +1,5 @@
 """One run of the universe: pseudo-data drawn about a known truth, and their fit."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -57,7 +55,8 @@ class Universe:
         sampler = ErrorModel(self.truth.contents, self.truth.values).sampler(additive=True)
         values = sampler.draw(seeds[0] if self.level else None, [1])[0] + self.offsets
         data = self.truth.with_values(values).with_errors_scaled(self.error_scale)[~self.held_out]
-        changes = {"seed": seeds[1], "training_seed": seeds[1], "fluctuate": self.level == 2}
+        changes: dict[str, object] = {"seed": seeds[1], "training_seed": seeds[1]}
+        changes["fluctuate"] = self.level == 2
         # A Gaussian prior is one more measurement, and so has its own noise in each run.
         pulls = np.random.default_rng(seeds[0]).normal(size=len(self.true_parameters)) * bool(
             self.level

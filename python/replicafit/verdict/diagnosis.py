@@ -4,8 +4,6 @@ A fault is an extra variance: along one direction, or on each point of an experi
 what chance gains at the limit of significance, allowing for the number of faults of its kind.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property

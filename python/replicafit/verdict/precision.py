@@ -1,7 +1,5 @@
 """The inverse covariance of data about a fit that is itself free to move."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

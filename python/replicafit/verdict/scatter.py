@@ -1,7 +1,5 @@
 """An extra error for each experiment."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

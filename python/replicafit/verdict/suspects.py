@@ -1,9 +1,7 @@
 """The directions in which data may be wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
@@ -13,7 +11,7 @@ from replicafit.data.contents import Contents
 from replicafit.data.scaling import ranks
 from replicafit.support.typing import Floats, Integers
 
-Kind: TypeAlias = Literal["outlier", "source", "offset", "structure"]
+type Kind = Literal["outlier", "source", "offset", "structure"]
 # Two experiments' shapes are compared up to this power of each input.
 DEGREE = 3
 # In units of the spacing of the points. A narrower bump is an outlier.
@@ -54,11 +52,11 @@ def _hermite(away: Floats) -> Floats:
 
 
 class Pattern(NamedTuple):
-    """A shape in units of the errors, and its changes under a small shift: `table[:, index]`."""
+    """A shape in units of the errors, and its changes under a small shift: `table[:, places]`."""
 
     text: str
     table: Floats
-    index: Integers | slice
+    places: Integers | slice
 
 
 class Axis(NamedTuple):

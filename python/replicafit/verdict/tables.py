@@ -1,7 +1,5 @@
 """Pulls, residuals and error budgets, with the errors that the replicas were drawn from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """An LHAPDF set as the basis of an ensemble."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -7,12 +7,11 @@ As in LHAPDF, a value is text or a list of texts, and becomes a number only when
 import math
 import re
 from collections.abc import Mapping
-from typing import TypeAlias
 
 from replicafit.support.errors import FormatError
 from replicafit.support.yaml_text import parse_documents
 
-Metadata: TypeAlias = dict[str, str | tuple[str, ...]]
+type Metadata = dict[str, str | tuple[str, ...]]
 
 TEXT_LIMIT = 2**22
 # What every YAML reader takes for itself without quotes.

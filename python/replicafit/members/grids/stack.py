@@ -1,7 +1,5 @@
 """Members of a set, held in one array for each choice of knots."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

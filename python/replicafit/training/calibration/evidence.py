@@ -3,12 +3,10 @@
 It costs one factorisation, so that amplitudes and lengths can be found by gradient descent.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, pairwise
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
@@ -21,9 +19,9 @@ from replicafit.training.calibration.outlines import Outline
 from replicafit.training.fields import JITTER, radial
 from replicafit.training.linear import Linearised
 
-Kind: TypeAlias = Shape | Literal["constant", "line", "parabola", "flat"]
+type Kind = Shape | Literal["constant", "line", "parabola", "flat"]
 """What a function is made of. "flat" is a line with a flat prior, for those who ask for one."""
-SHAPES: tuple[Shape, ...] = get_args(Shape)
+SHAPES: tuple[Shape, ...] = get_args(Shape.__value__)
 # The width of each term's prior, in units of the output's spread.
 TRENDS = {"constant": 1e-6, "line": 1.5, "parabola": 1.0, "flat": 100.0}
 FLAT_STEPS = 300.0

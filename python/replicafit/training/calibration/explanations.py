@@ -1,7 +1,5 @@
 """Outliers, offsets and extra scatter compete with a rougher function to explain the data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter

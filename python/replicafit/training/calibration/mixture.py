@@ -1,7 +1,5 @@
 """From scored trials to the models that members follow, with their shares."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """How a function may see its inputs, and the links that its output may go through."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

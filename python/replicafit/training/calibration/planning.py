@@ -1,7 +1,5 @@
 """From data and settings, through the search, to a plan."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -101,9 +99,8 @@ def _balanced(problem: Problem, guess: Linearised) -> Problem:
     """A prior prefers small functions, and would push a loose normalisation up to get them. So
     the prefactors undo what the parameters do to the overall size."""
     own, count = guess.problem.own, len(guess.problem.data)
-    along = (
-        sum(slopes @ z for slopes, z in zip(guess.slopes, guess.outputs, strict=True))[:count] / own
-    )
+    moves = [slopes @ z for slopes, z in zip(guess.slopes, guess.outputs, strict=True)]
+    along = np.sum(moves, axis=0)[:count] / own
     effects = along @ (guess.parameter_slopes[:count] / own[:, None]) / (along @ along)
     terms = [
         f"{-effect:.4g} * ({name} - {p.value!r})"

@@ -1,7 +1,5 @@
 """Which models to try. Fields come first: they are cheap, and show the networks where to look."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Models, each fitted to the central data and scored by -2 ln(evidence times prior)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -12,15 +12,11 @@ from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from replicafit.support.errors import ArgumentError, ReplicafitWarning
 
-Shared = TypeVar("Shared")
-Ready = TypeVar("Ready")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-AnyExecutor: TypeAlias = Executor | Any
+type AnyExecutor = Executor | Any
 
 # What this process, as a worker, has been sent and has prepared.
 _prepared: OrderedDict[str, Any] = OrderedDict()
@@ -58,7 +54,7 @@ def _work(key: str, payload: bytes | None, item: Any) -> Any:
     return task(ready, item)
 
 
-def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Generator[Any, None, None]:
+def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Generator[Any]:
     from distributed import as_completed
 
     if not client.nthreads():
@@ -78,9 +74,7 @@ def _on_dask(client: Any, key: str, payload: bytes, items: list[Any]) -> Generat
             client.cancel(futures)
 
 
-def _on_executor(
-    executor: Executor, key: str, payload: bytes, items: list[Any]
-) -> Generator[Any, None, None]:
+def _on_executor(executor: Executor, key: str, payload: bytes, items: list[Any]) -> Generator[Any]:
     """A task carries the job only for a worker that has turned out to lack it, one at a time.
 
     So the executor need not tell its size. Meanwhile, other tasks that this worker turns down wait.
@@ -130,13 +124,13 @@ def check_executor(executor: AnyExecutor | None) -> None:
         )
 
 
-def spread(
+def spread[Shared, Ready, Item, Result](
     executor: AnyExecutor,
     prepare: Callable[[Shared], Ready],
     shared: Shared,
     task: Callable[[Ready, Item], Result],
     items: Iterable[Item],
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`task(prepare(shared), item)` for each item, in any order. Each worker prepares once."""
     payload = pickle.dumps((prepare, shared, task))
     on = _on_dask if hasattr(executor, "scheduler_info") else _on_executor

@@ -96,10 +96,11 @@ fn in_patches<S: Simd, T: Real, const WIDTH: usize>(
             let mut sums = [[Wide::<S, T, 1>::zero(simd); HEIGHT]; WIDTH];
             for tile in 0..length {
                 for register in 0..4 {
-                    for j in 0..WIDTH {
-                        let b = b[j][tile].register(register);
-                        for i in 0..HEIGHT {
-                            sums[j][i] = a[i][tile].register(register).mul_add(b, sums[j][i]);
+                    // In this order the sums, three of b and one of a just fill 16 registers.
+                    for i in 0..HEIGHT {
+                        let a = a[i][tile].register(register);
+                        for j in 0..WIDTH {
+                            sums[j][i] = a.mul_add(b[j][tile].register(register), sums[j][i]);
                         }
                     }
                 }
