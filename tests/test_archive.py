@@ -54,7 +54,9 @@ def test_the_manifest_follows_the_shipped_schema(archive):
     shipped = json.loads(files("replicafit.archive").joinpath("manifest.schema.json").read_text())
     assert shipped["$defs"].keys() == schema()["$defs"].keys()
     for name, definition in schema()["$defs"].items():
-        assert shipped["$defs"][name]["properties"].keys() == definition["properties"].keys()
+        assert {*shipped["$defs"][name].get("properties", ())} == {
+            *definition.get("properties", ())
+        }
     with np.load(archive) as opened:
         jsonschema.validate(json.loads(opened["manifest.json"]), shipped)
         assert np.array_equal(opened["data_values"], wave_data(12).values)

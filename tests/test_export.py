@@ -150,9 +150,11 @@ def ensemble(request):
     return ENSEMBLES[request.param]()
 
 
-def tolerance(ensemble):
+def within(ensemble, prediction):
     """The weights of a fitted field are large, and cancel."""
-    return 1e-9 if ensemble.training else 1e-12
+    # An error is a difference of members, and so has the rounding of their whole values.
+    share = 1e-9 if ensemble.training else 1e-12
+    return {"rtol": share, "atol": share * abs(prediction.central) / 10}
 
 
 def run_exported(ensemble, language, folder, calls):
@@ -196,7 +198,7 @@ def test_compiled_code_agrees_with_predict(ensemble, language, tmp_path):
     for call, p in expected.items():
         one_by_one = [np.nan, p.central, *p.members, np.nan]
         wanted = [p.central, p.error, p.central, p.error, *one_by_one, *p.members]
-        np.testing.assert_allclose(results[call], wanted, rtol=tolerance(ensemble), equal_nan=True)
+        np.testing.assert_allclose(results[call], wanted, **within(ensemble, p), equal_nan=True)
     assert np.isnan([results[call] for call in undefined]).all()
 
 
@@ -218,9 +220,7 @@ def test_the_reader_in_the_specification_agrees_with_predict(ensemble, tmp_path)
         inputs = dict(zip(ensemble.inputs, point, strict=True))
         rows, central, error = names["predict"](path, ensemble.functions[number - 1], inputs)
         found = [central, error, *rows[-len(ensemble) :]]
-        np.testing.assert_allclose(
-            found, [p.central, p.error, *p.members], rtol=tolerance(ensemble)
-        )
+        np.testing.assert_allclose(found, [p.central, p.error, *p.members], **within(ensemble, p))
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,30 @@ def test_every_member_fits_wide_bins_under_a_curved_link(error):
     assert np.abs(pulls).max() < 6
 
 
+def test_an_open_bin_may_hold_a_tail_that_is_no_power():
+    edges, name = np.append(np.linspace(0.3, 2.1, 10), np.inf), 'Jet "p^T"'
+    exact = -np.diff(np.exp(-(edges**2)))
+    data = rf.Dataset({name: rf.Bins(edges[:-1], edges[1:], total=True)}, exact, 0.03 * exact)
+    ensemble, at = rf.fit(data, 60), edges[:-1]
+    assert np.abs(ensemble.predict_data(data).members / exact - 1).max() < 0.2
+    assert rms_pull(ensemble.predict({name: at}), 2 * at * np.exp(-(at**2))) < 1.5
+
+
+@pytest.mark.parametrize("unit", [1e-36, 1e30])
+def test_a_ratio_and_a_steep_spectrum_are_the_same_in_any_units(unit):
+    x = np.linspace(0.2, 2, 20)
+    p, ratio = np.exp(-9 * x) * (1 + 0.02 * noise(20)), 1 / (1 + x) + 0.01 * noise(20, 1)
+    found = []
+    for size in (1, unit):
+        data = rf.combine(
+            rf.Dataset({"x": x}, size * p, 0.02 * size * p, measures="p", experiment="p"),
+            rf.Dataset({"x": x}, ratio, 0.01, measures="d / p", experiment="ratio"),
+        )
+        found.append(rf.fit(data, 30).predict(x=[0.3, 1.9], function="d") / size)
+    assert rms_pull(found[1], found[0].central) < 0.3
+    assert rms_pull(found[1], np.exp([-2.7, -17.1]) / [1.3, 2.9]) < 2.5
+
+
 def test_a_bin_from_zero_leaves_the_function_a_value_there():
     edges = np.append(0, np.geomspace(0.05, 50, 14))
     exact = np.diff(-1 / (1 + edges)) / np.diff(edges)

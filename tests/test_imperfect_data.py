@@ -125,8 +125,9 @@ def test_few_samples_give_a_faithful_least_squares(count, kind):
     apart = np.abs(np.subtract.outer(x, x))
     matrix = np.exp(-apart / 0.1) if kind == "falling" else np.cos(7 * apart) + 0.3 * np.eye(30)
     design, squares = np.vander(x, 3), []
-    for _ in range(40):
-        data = rf.Dataset.from_samples({"x": x}, rng.multivariate_normal(0 * x, matrix, count))
+    for _ in range(100):
+        samples = rng.multivariate_normal(0 * x, matrix, count, method="cholesky")
+        data = rf.Dataset.from_samples({"x": x}, samples)
         weighed = np.linalg.solve(data.covariance(), design).T
         score = weighed @ data.values
         squares.append(score @ np.linalg.solve(weighed @ design, score) / 3)

@@ -57,10 +57,11 @@ def test_too_few_vectors_are_reported_though_every_value_is_right(dominated):
 @pytest.mark.parametrize("method", ["compress", pytest.param("synthesize", marks=pytest.mark.slow)])
 def test_subsets_report_on_the_same_quantities(dominated, method):
     reduced = getattr(dominated, method)(50, effort=0.2)
-    derived = reduced.origin.faithfulness.derived
-    assert set(derived) == DERIVED | {"the fitted data"}
+    report = reduced.origin.faithfulness
+    assert set(report.derived) == DERIVED | {"the fitted data"}
+    misses = [*report.derived.values(), report.full_ratios]
     found = abs(errors(reduced) / errors(dominated) - 1).max()
-    assert found < 0.01 + max(abs(miss.worst) for miss in derived.values()) < 0.2
+    assert found < 0.01 + max(abs(miss.worst) for miss in misses) < 0.2
 
 
 @pytest.mark.slow

@@ -223,3 +223,16 @@ def test_the_genetic_method_carries_the_scatter_too():
         rf.Dataset({"x": X}, TRUTH + 0.06 * noise(9), 0.02), 2, method=method, scatter=True
     )
     assert fit.residuals()["own_error"].to_numpy() == pytest.approx(0.06, rel=0.3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sources_that_a_steep_spectrum_can_mimic_are_no_faults(seed):
+    rng, edges = np.random.default_rng(seed), np.geomspace(100, 3000, 21)
+    middle = np.sqrt(edges[:-1] * edges[1:])
+    u, truth = np.log(middle / 500), middle**-5 * (1 - middle / 3500) ** 7
+    values = truth * (1 + 0.003 * rng.normal(size=20))
+    shares = {f"s{k}": 0.01 * np.polyval(rng.normal(size=3), u) * values for k in range(25)}
+    data = rf.Dataset({"pT": middle}, values, 0.003 * values, normalisation=shares)
+    ensemble = rf.fit(data, 30)
+    assert not ensemble.cautions()
+    assert (abs(ensemble.predict(pT=middle).central - truth) < data.errors).all()

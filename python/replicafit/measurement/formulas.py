@@ -1,7 +1,10 @@
 """Formulas, which are parsed into data and never run."""
 
 import ast
+import json
+import keyword
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -52,7 +55,7 @@ def _convert(node: ast.expr, depth: int) -> Formula:
             if not abs(number) < 1e308:
                 raise ValueError("a number in it is too large")
             return float(number)
-        case ast.Name(name):
+        case ast.Name(name) | ast.Constant(str(name)):
             return name
         case ast.UnaryOp(ast.UAdd(), operand):
             return _convert(operand, depth + 1)
@@ -73,13 +76,20 @@ def _derivative_order(formula: Formula) -> int:
     return (formula.operator == "diff") + max(map(_derivative_order, formula.operands))
 
 
+def _as_python(text: str) -> str:
+    """A name in double quotes stays as it is."""
+    parts = re.split(r'("(?:[^"\\]|\\.)*")', text.strip())
+    parts[::2] = (re.sub(r"\s+", " ", part).replace("^", "**") for part in parts[::2])
+    return "".join(parts)
+
+
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Formula:
     try:
         if len(text) > LENGTH_LIMIT:
             raise ValueError(f"it is longer than the limit, {LENGTH_LIMIT} characters")
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(" ".join(text.replace("^", "**").split()), mode="eval")
+            tree = ast.parse(_as_python(text), mode="eval")
         formula = _convert(tree.body, 0)
         if _derivative_order(formula) > DERIVATIVE_LIMIT:
             raise ValueError(f"the limit is {DERIVATIVE_LIMIT} derivatives inside each other")
@@ -109,7 +119,10 @@ def uses(formula: Formula, operator: str) -> list[Operation]:
 
 def written(formula: Formula) -> str:
     if not isinstance(formula, Operation):
-        return formula if isinstance(formula, str) else f"{formula:g}"
+        if not isinstance(formula, str):
+            return f"{formula:g}"
+        plain = formula.isascii() and formula.isidentifier() and not keyword.iskeyword(formula)
+        return formula if plain else json.dumps(formula, ensure_ascii=False)
     operands = [written(operand) for operand in formula.operands]
     if formula.operator in SIGNS:
         return f"({f' {formula.operator} '.join(operands)})"

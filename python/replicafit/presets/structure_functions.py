@@ -7,7 +7,7 @@ Z_MASS_SQUARED = 8315.2
 DOMAIN: dict[str, tuple[float | None, float | None]] = {"x": (0, 1), "Q2": (0, None)}
 PAPER_FEATURES = ("x", "log(x)", "Q2", "log(Q2)")
 # New regimes begin just beyond the data: this much covers HERA's rise, from fixed targets alone.
-UNSEEN = 8.5
+UNSEEN = 10.0
 # The hidden layers, the prefactor, and whether it is positive.
 FORMS = {
     "F2": ((10, 6), "1 - x", True),

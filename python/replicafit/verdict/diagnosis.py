@@ -31,6 +31,9 @@ TIE = 4.0
 FADE = 0.7
 # Less than this share of a direction's information is rounding: the fit absorbs the direction.
 ABSORBED = 1e-9
+# A source that the fit can all but mimic tests nothing. Its fault would be one of dozens of its
+# sigmas, which could stand in for the function. So its pull has at least this variance.
+LEAST_LEFT = 0.09
 # Of a rough first guess at the errors of data that have none, the least that may remain.
 LEAST_SCALE = 0.01
 # Errors that are too small are common, and a function that is as rough as noise is not.
@@ -153,8 +156,9 @@ class Diagnosis:
         names = [*(Suspect("source", index) for index in range(len(sources))), *offsets]
         if not names:
             return
-        # A source's information comes as a difference from 1.
-        scores, information = precision.along(weighed), _information(precision.of_watched) + 1e-14
+        scores, information = precision.along(weighed), _information(precision.of_watched)
+        whole = precision.of_watched[0, : len(sources)].clip(1e-12, 1)
+        information[: len(sources)] = np.maximum(information[: len(sources)], LEAST_LEFT * whole)
         squares = scores**2 / information
         squares[len(self.errors.contents.sources) : len(sources)] = 0  # A widening's
         least = min(self._limits["source"], self._limits["offset"]) ** 2

@@ -88,7 +88,7 @@ class Stack:
         rows = np.empty((len(self), len(x)))
         for table in self.tables:
             floors, names = (column[table.positions] for column in rules)
-            for name in np.unique(names).tolist():
+            for name in map(str, np.unique(names)):
                 grid: dict[str, Floats | bool] = {"x": table.x, "q": table.q}
                 grid |= {"logarithmic": name.startswith("log"), "cubic": name.endswith("cubic")}
                 part = _core.interpolate(grid, table.values, function, (x, q2), floors, threads)

@@ -32,6 +32,10 @@ from replicafit.verdict.scatter import forms, typical
 SUSPICION, CHASING = 0.05, 0.2
 # A fit chases no fault if allowing for it changes the determined numbers by less than this share.
 UNMOVED = 0.1
+# A fit whose typical miss is this share of the values has left the data.
+STRAYED = 0.4
+# Chi2 per point of a fit that has broken down.
+DIVERGED = 1e12
 MOST_ROUNDS, LEAST_POINTS = 4, 5
 # A change in -2 ln(evidence) that is not worth another round.
 SETTLED = 3.0
@@ -161,6 +165,15 @@ class Explainer:
         residuals = errors.values - diagnosis.prediction
         return fit.score - fit.chi2 + float(residuals @ precision(residuals)) + precision.volume
 
+    def _strayed(self, fit: Tried, diagnosis: Diagnosis) -> bool:
+        """Under a curved link, a fit that leaves the data to a fault has a false evidence: the
+        smaller the function, the less its prior seems to cost."""
+        if all(form.link == "linear" for form in fit.forms):
+            return False
+        values, errors = self.problem.data.values, self.problem.data.errors
+        misses = np.abs(diagnosis.prediction - values) / np.hypot(values, 5 * errors)
+        return not np.median(misses) < STRAYED
+
     def _rounds(
         self, search: Search, start: Tried | Choice, widening: Widening
     ) -> Iterator[Explained]:
@@ -170,7 +183,11 @@ class Explainer:
             small = widened(self.problem, widening).small
             if (tried := replace(search, problem=small).field(choice, fit)) is None:
                 return
+            if tried.chi2 > DIVERGED * len(self.problem.data):
+                return
             fit, diagnosis = tried, self.diagnose(tried)
+            if widening.shifts.any() and self._strayed(fit, diagnosis):
+                return
             if not (following := diagnosis.widening()).any():
                 return
             cost = self._cost(fit, diagnosis, widening)
@@ -218,7 +235,11 @@ class Explainer:
             # A logarithm may have been chosen to make room for a fault near zero.
             rivals += self._rounds(search, plain, min(rivals, key=attrgetter("cost")).widening)
         if rivals and not self.guessed.any():
-            rivals.append(Explained(self._cost(best, first, none), best, none))
+            stated, least = self._cost(best, first, none), min(rival.cost for rival in rivals)
+            # What a field can follow only by being rough everywhere, a network may find smooth.
+            if least < stated and search.beats(best, best.score + least - stated):
+                return self.problem, found
+            rivals.append(Explained(stated, best, none))
         if not rivals or (winner := min(rivals, key=attrgetter("cost"))).fit is best:
             return self.problem, found
         chased = abs(winner.fit.determined - best.determined) > 1 + CHASING * best.determined

@@ -9,7 +9,7 @@ from replicafit import _core
 from replicafit.data import Dataset, input_errors
 from replicafit.data.error_model import ErrorModel
 from replicafit.data.scaling import declared, estimate
-from replicafit.measurement import Measurement, maps
+from replicafit.measurement import Measurement, formulas, maps
 from replicafit.members.measuring import Measuring
 from replicafit.members.networks import Networks
 from replicafit.model.choices import Parameter
@@ -33,6 +33,8 @@ from replicafit.training.replicas import Trainer
 QUADRATURE, SCOUTS = 0.005, 16
 # A flat parameter moves in steps of so many of the sigmas that it would have alone.
 FLAT_STEP = 30.0
+# The function ends at this many times the largest edge of the bins.
+CUTOFF = 100.0
 LOOSE_POINTS, LOOSE_SOURCES = 3000, 1000
 # An inequality pulls a member only part of a sigma, so it can be this much softer than an equality.
 INEQUALITY = 30.0
@@ -53,6 +55,18 @@ def _diagonal(data: Dataset) -> ErrorModel:
     return ErrorModel(replace(data.contents, uncorrelated=errors, **none))  # type: ignore[arg-type]
 
 
+def _cutoff(data: Dataset) -> str:
+    """A prefactor that is 1 until far into any open bin. A field returns to its mean at large
+    distances, and without it the bin's integral need not exist."""
+    factors = []
+    for name, edges in data.bins.items():
+        if edges.open.any():
+            ends = np.abs([edges.low, edges.high])
+            far = CUTOFF * (ends[np.isfinite(ends)].max() or 1.0)
+            factors.append(f"exp(-({formulas.written(name)} / {far:.2g})^4)")
+    return " * ".join(factors) or "1"
+
+
 def _first_problem(data: Dataset, settings: FitSettings) -> Problem:
     bounds = sum(len(constraint.lower) for constraint in settings.constraints)
     # Few bins are likely to be wide.
@@ -61,7 +75,7 @@ def _first_problem(data: Dataset, settings: FitSettings) -> Problem:
     steps = np.array([p.width or abs(p.value) or 1.0 for p in settings.parameters.values()])
     levels = np.full(len(data), level), np.full(bounds, bound_level)
     functions = tuple(
-        Function(name=name, prefactor=model.prefactor or "1", domain=model.ranges())
+        Function(name=name, prefactor=model.prefactor or _cutoff(data), domain=model.ranges())
         for name, model in settings.model.items()
     )
     return Problem(data, settings, functions, _diagonal(data), *levels, np.ones(bounds), steps)

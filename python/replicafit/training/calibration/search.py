@@ -1,6 +1,6 @@
 """Which models to try. Fields come first: they are cheap, and show the networks where to look."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -110,12 +110,12 @@ class Search:
         return self._nonempty(list(found.values()))
 
     @staticmethod
-    def _nonempty(found: list[Tried | None]) -> list[Tried]:
-        if not any(found):
+    def _nonempty(found: Iterable[Tried | None]) -> list[Tried]:
+        if not (finite := [trial for trial in found if trial and np.isfinite(trial.score)]):
             raise DataError(
                 "no model reached a finite chi2 on these data; check their units and formulas"
             )
-        return sorted_by_score([trial for trial in found if trial])
+        return sorted_by_score(finite)
 
     def again(self, earlier: list[Tried]) -> list[Tried]:
         """The promising ones, linearised anew."""
@@ -339,6 +339,11 @@ class Search:
                 to_beat = min(to_beat, *(trial.score for trial in found))
         return found
 
+    def beats(self, base: Tried, score: float) -> bool:
+        """Whether some network has a better score."""
+        free = any(model.layers != () and not model.field for model in self.options.models)
+        return free and any(trial.score < score for trial in self.networks(base, score))
+
     def models(self, earlier: list[Tried]) -> list[Tried]:
         """All that may have a share, the best first."""
         kept = [
@@ -346,15 +351,13 @@ class Search:
             for trial in earlier
             if trial.score < earlier[0].score + NEAR + 0.02 * earlier[0].chi2
         ]
-        found = sorted_by_score([trial for outline in kept[:4] for trial in self.kinds(outline)])
+        found = self._nonempty([trial for outline in kept[:4] for trial in self.kinds(outline)])
         bases, models = [trial for trial in found if trial.base is None], self.options.models
         if all(model.layers == () or model.field for model in models):
             return found
         if any(model.layers or (model.activation and model.layers is None) for model in models):
             near = [base for base in bases[:2] if base.score < bases[0].score + NEAR]
-            return sorted_by_score(
-                [trial for base in near for trial in self.networks(base, np.inf)]
-            )
+            return self._nonempty(trial for base in near for trial in self.networks(base, np.inf))
         found = sorted_by_score([*found, *self.hinted(bases[0])])
         return sorted_by_score([*found, *self.networks(bases[0], found[0].score)])
 
