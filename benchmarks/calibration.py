@@ -9,7 +9,6 @@ import sys
 
 import numpy as np
 import replicafit as rf
-from timing import timed
 
 
 def regge(x, Q2):
@@ -27,12 +26,12 @@ def double_scaling(x, Q2):
     return (sea + valence) * Q2 / (Q2 + 0.25)
 
 
-def closure_row(name, result, seconds):
+def closure_row(name, result):
     out, inside = result.out_of_sample, result.function_space["F2"]
     estimates = (out.ratio, out.coverage(1), out.normalised_bias, inside.ratio)
     cells = [f"{e.value:.2f} +- {e.error:.2f}" for e in estimates]
     chi2 = f"{result.replica_chi2:.2f}, {result.mean_chi2:.2f}"
-    print("|", " | ".join([name, *cells, chi2, f"{seconds:.1f}"]), "|", flush=True)
+    print("|", " | ".join([name, *cells, chi2]), "|", flush=True)
 
 
 def three_functions():
@@ -52,13 +51,11 @@ if __name__ == "__main__":
         "double scaling": double_scaling,
     }
     if sys.argv[1:] == ["genetic"]:
-        seconds, result = timed(lambda: rf.closure_test(data, regge, 2, 6, 32, method=rf.Genetic()))
-        closure_row("Regge form, `Genetic()`, 6 runs of 32", result, seconds)
+        result = rf.closure_test(data, regge, 2, 6, 32, method=rf.Genetic())
+        closure_row("Regge form, `Genetic()`, 6 runs of 32", result)
         sys.exit()
-    print(f"a plain fit of 1125 replicas: {timed(lambda: rf.fit(data, 1125))[0]:.1f} s")
     for name, truth in truths.items():
-        seconds, result = timed(lambda truth=truth: rf.closure_test(data, truth))
-        closure_row(name, result, seconds)
+        closure_row(name, rf.closure_test(data, truth))
     for level in (0, 1):
         print(rf.closure_test(data, regge, level, 5, 20).verdict)
     for fault in ({"error_scale": 0.5}, {"model": rf.Model(layers=(2,))}, {"shift": {"NMC": 0.1}}):
@@ -72,6 +69,8 @@ if __name__ == "__main__":
         future = rf.future_test(data[~mask], data[mask])
         chi2 = f"{future.without_ensemble.total:.1f} | {future.chi2:.2f}"
         within = f"{future.coverage(1):.0%} | {future.coverage(2):.1%}"
+        band = future.prediction.error / data.values[mask]
+        within += f" | {np.median(band):.0%}, {band.mean():.0%}"
         print(f"| {name} | {mask.sum()} | {chi2} | {within} |")
     far = {
         "x": np.array([1e-4, 2e-5, 1e-6, 1e-5, 0.1, 0.95]),

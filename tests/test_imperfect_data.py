@@ -134,6 +134,13 @@ def test_few_samples_give_a_faithful_least_squares(count, kind):
     assert 0.75 < np.mean(squares) ** 0.5 < 1.25
 
 
+def test_a_chance_cluster_of_few_counts_is_no_peak():
+    counts = np.tile([0, 1, 0, 0, 0, 1, 0, 0, 0, 0], 12)
+    counts[[31, 32, 84]] = 4, 2, 4
+    x = np.linspace(0, 1, 120)
+    assert np.ptp(rf.fit(rf.Dataset.from_counts({"x": x}, counts), 60).predict(x=x).central) < 0.3
+
+
 def test_values_that_a_rule_moved_are_told():
     lopsided = {f"s{k}": rf.Asymmetric([0.3, 0.01], [0.0, -0.01]) for k in range(9)}
     with pytest.warns(rf.ReplicafitWarning, match="from 5 to 6.35"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replicafit.data import Dataset
+from replicafit.data import Dataset, counts
 from replicafit.data.error_model import Widening
 from replicafit.data.scaling import neighbours, places
 from replicafit.model.plan import PULL_SPREADS, WIDENING, Plan
@@ -82,6 +82,17 @@ def widened(problem: Problem, widening: Widening) -> Problem:
     return problem.with_errors(
         problem.errors.widened(widening), problem.size and problem.size.along
     )
+
+
+def tempered(problem: Problem) -> Problem:
+    """For choosing a model. A few counts above a small mean are less rare than their Gaussian
+    error says, and must not pass for structure."""
+    errors = problem.errors
+    if errors.t0 is None or not errors.contents.counted.any():
+        return problem
+    residuals = errors.values - errors.t0
+    excess = residuals - counts.normal_residuals(errors.contents, residuals)
+    return widened(problem, Widening.none(len(excess))._replace(bias=excess))
 
 
 def _shapes(problem: Problem, best: Tried, linear: Linearised) -> Floats:

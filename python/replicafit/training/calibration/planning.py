@@ -227,7 +227,7 @@ def _fields(
     for _ in range(ITERATIONS if iterated else 2):
         findings.check_constraints(problem, found, FIRST_MISS)
         before, problem = problem, _after(problem, found[0], sizes)
-        search = replace(search, problem=problem.small)
+        search = replace(search, problem=explanations.tempered(problem).small)
         same = (
             before.plain and not data.correlated and np.allclose(problem.own, before.own, 0.05, 0)
         )
@@ -243,7 +243,7 @@ def _explained(
     """The same, with a search on errors that allow for faults of the data."""
     search, problem, found = _fields(data, settings, threads, tick)
     lenient, found = Explainer(problem, data).compete(search, found)
-    return replace(search, problem=lenient.small), problem, found
+    return replace(search, problem=explanations.tempered(lenient).small), problem, found
 
 
 def survey(data: Dataset, settings: FitSettings, threads: int | None) -> Plan:
@@ -279,7 +279,7 @@ def calibrate(data: Dataset, settings: FitSettings, threads: int | None, tick: T
             lenient = explanations.widened(problem, diagnosis.widening())
             if last or not explanations.differ(search.problem.parent or search.problem, lenient):
                 break
-            search = replace(search, problem=lenient.small)
+            search = replace(search, problem=explanations.tempered(lenient).small)
             earlier = search.again(earlier)
         problem = explainer.trained(diagnosis)
         inseparable, notes = findings.degeneracies(problem, found[0])

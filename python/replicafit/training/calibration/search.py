@@ -28,7 +28,7 @@ COSTS: dict[Kind, float] = {
     "gaussian": 2.0,
     "line": 0.0,
     "parabola": 3.0,
-    "constant": 3.0,
+    "constant": 5.0,
 }
 HINT_COST, NETWORK_COST = 7.0, 8.0
 MOST_HINTS = 4
