@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [genetic]
 
-The price of a determined weight was tuned on the two closed forms, and on no member of this `f2p`.
+The price of a determined weight was tuned on the closed forms, and on members of another fit than `f2p`.
 """
 
 import sys

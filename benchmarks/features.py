@@ -14,6 +14,7 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib.pyplot as plt
@@ -71,6 +72,23 @@ def smeared(points):
     weights, error = np.exp(-(((t[:, None] - nodes) / 0.2) ** 2)) / 9, 0.002 * points**0.5
     kernel = rf.Kernel({"u": nodes}, {"f": weights})
     return rf.Dataset({"t": t}, rng.normal(weights @ curve(nodes), error), error, measures=kernel)
+
+
+def counts():
+    t = np.linspace(0, 4, 100)
+    return rf.Dataset.from_counts({"t": t}, rng.poisson(1 + 10 * curve(t)))
+
+
+def constrained(data):
+    scaled = rf.Dataset(data.inputs, data.values, data.errors, measures="n * f")
+    fixed = rf.Constraint({"t": 0}, measures="f", equals=curve(0))
+    bounded = rf.Constraint({"t": np.linspace(0, 4, 20)}, measures="f", at_least=0)
+    return rf.fit(scaled, parameters={"n": rf.Parameter(1)}, constraints=[fixed, bounded])
+
+
+def looking():
+    fresh = rf.load("f2p")
+    return fresh.nuisances(), fresh.residuals(), fresh.budget(fresh.predict(x=0.1, Q2=10))
 
 
 @cache
@@ -208,6 +226,17 @@ def rows():
             lambda n=n: rf.fit(table(n), 100),
             f"fit {csv(n)} --replicas 100 -o fit.ensemble",
         )
+    yield Row("Fit 100 counts, 1,000 replicas", lambda: rf.fit(counts()))
+    yield Row("Fit 30 points with `scatter=True`", lambda: rf.fit(table(30, 2), scatter=True))
+    yield Row(
+        "Fit 30 points with a parameter and 21 constraints", lambda: constrained(table(30, 2))
+    )
+    Path("partons.yaml").write_text("data: proton_dis")
+    yield Row(
+        "Fit the partons, 1,000 replicas",
+        lambda: rf.fit(rf.datasets.proton_dis()),
+        "fit partons.yaml -o fit.ensemble",
+    )
     dense(5000)
     yield Row(
         "Fit 5,000 points with a dense matrix, 100 replicas", lambda: rf.fit(dense(5000), 100)
@@ -229,6 +258,12 @@ def rows():
     yield Row(
         "Chi2 on the proton data", lambda: f2p.chi2(world).total, None, ("NumPy, dense", numpy_chi2)
     )
+    yield Row(
+        "Predict `partons` at 10,000 points, with loading",
+        lambda: rf.load("partons").predict(x=grid(10_000)["x"], Q2=1e4, function="g").error,
+        "predict partons x=0.01 Q2=1e4 --function g",
+    )
+    yield Row("Pulls, residuals and an error budget of `f2p`", looking)
     yield Row("Estimators: Table 2", lambda: rf.paper.table2(world))
     yield Row("Estimators: Table 6", lambda: rf.paper.table6(f2p))
     yield Row(
@@ -262,6 +297,11 @@ def rows():
         "compress f2p --size 50 --synthesize -o out.ensemble",
     )
     yield Row(
+        "Pool `f2p` with `f2p-genetic`",
+        lambda: rf.pool(f2p, rf.load("f2p-genetic")),
+        "pool f2p f2p-genetic -o out.ensemble",
+    )
+    yield Row(
         "Export `f2p` as C", lambda: rf.export.to_c(f2p, "out.c"), "export f2p --to c -o out.c"
     )
     folders = map("set{}".format, range(99))
@@ -269,6 +309,11 @@ def rows():
         "Export `f2p` as LHAPDF",
         lambda: rf.lhapdf.write(f2p, next(folders)),
         "export f2p --to lhapdf -o whole",
+    )
+    yield Row(
+        "Export `partons` as LHAPDF",
+        lambda: rf.lhapdf.write(rf.load("partons"), next(folders)),
+        "export partons --to lhapdf -o Partons",
     )
     yield Row(
         "Plot a band with its data",

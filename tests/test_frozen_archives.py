@@ -1,4 +1,4 @@
-"""Archives of format 1 open in every later release. The fixtures are never remade."""
+"""Archives of every released format open in every later release. The fixtures are never remade."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,7 @@ import pytest
 import replicafit as rf
 
 FIXTURES = Path(__file__).parent / "fixtures"
+REDUCED = ("hessian", "subset", "synthesized", "format-2-hessian", "format-2-pooled")
 EXPECTED = json.loads((FIXTURES / "predictions.json").read_text())
 
 
@@ -20,4 +21,4 @@ def test_a_frozen_archive_opens_whole_and_predicts_the_same(path):
     assert len(ensemble) == expected["members"]
     assert (len(ensemble.data) if ensemble.training else None) == expected["points"]
     assert ("PARTIAL" in repr(ensemble)) == (path.stem == "partial")
-    assert (ensemble.origin is not None) == (path.stem in ("hessian", "subset", "synthesized"))
+    assert (ensemble.origin is not None) == (path.stem in REDUCED)

@@ -34,7 +34,9 @@ HINT_COST, NETWORK_COST = 7.0, 8.0
 MOST_HINTS = 4
 RUNG, MOST_RUNGS = 1.8, 5
 # Of each weight that the data determine. With Akaike's 2, closure tests find the errors too large.
-DETERMINED_COST = 4.0
+DETERMINED_COST = 3.0
+# And more for each rung of roughness above the field's: that count misses spikes between points.
+ROUGHER_COST = 0.25
 SEARCHED_WEIGHTS = 700
 
 
@@ -304,7 +306,8 @@ class Search:
                 tried[rungs] = trials.fit_networks(base, trainee, priors, self.threads)
                 self.tick()
             trial = tried[rungs]
-            value = trial.chi2 + DETERMINED_COST * trial.determined + np.hypot(*rungs)
+            price = DETERMINED_COST + ROUGHER_COST * max(rungs[0], 0)
+            value = trial.chi2 + price * trial.determined + np.hypot(*rungs)
             return value if np.isfinite(trial.score) else np.inf
 
         def evidence() -> float:
