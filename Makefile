@@ -36,7 +36,7 @@ ensembles: .venv/built
 	for card in ensembles/*.yaml; do \
 		$(BIN)/replicafit fit $$card -o python/replicafit/$${card%.yaml}.ensemble || exit; \
 	done
-	$(BIN)/replicafit compress f2p --size 100 -o python/replicafit/ensembles/f2p-100.ensemble
+	$(BIN)/replicafit compress f2p --size 100 --effort 5 -o python/replicafit/ensembles/f2p-100.ensemble
 
 schema: .venv/built
 	$(BIN)/python -c 'import json, replicafit.archive.ensembles as e; \

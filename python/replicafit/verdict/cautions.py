@@ -8,8 +8,8 @@ from replicafit.members.members import Members
 
 
 def _undiagnosed(fit: Members) -> list[str]:
-    """For a method that keeps no linearised model. Its fit counts as fixed, which errs toward
-    silence."""
+    """For a method that keeps no linearised model. Its fit counts as fixed, so a poor one must
+    not have its own misfit blamed on an experiment."""
     from replicafit.verdict import wording
     from replicafit.verdict.diagnosis import Diagnosis
 
@@ -18,7 +18,9 @@ def _undiagnosed(fit: Members) -> list[str]:
     errors = plan.errors if plan.t0 is not None else ErrorModel(plan.data.contents, prediction)
     none = np.zeros(len(plan.data.experiments), bool)
     diagnosis = Diagnosis(errors, prediction, np.empty((0, len(prediction))), none, none)
-    return list(wording.cautions(diagnosis))
+    if fit.chi2().good or plan.settings.scatter:
+        return list(wording.cautions(diagnosis))
+    return [*wording.outliers(diagnosis), fit.chi2().verdict]
 
 
 def of_data(fit: Members) -> list[str]:

@@ -92,13 +92,17 @@ def _extra_error(diagnosis: Diagnosis, scatter: Scatter) -> str:
     }[scatter.form]
 
 
+def outliers(diagnosis: Diagnosis) -> list[str]:
+    faults = [fault for fault in diagnosis.explanation.faults if fault.suspect.kind == "outlier"]
+    return [_outliers(diagnosis, faults)] if faults else []
+
+
 def cautions(diagnosis: Diagnosis) -> Iterator[str]:
     found = diagnosis.explanation
     for fault in found.faults:
         if fault.suspect.kind in ("source", "offset"):
             yield _tension(diagnosis, fault)
-    if outliers := [fault for fault in found.faults if fault.suspect.kind == "outlier"]:
-        yield _outliers(diagnosis, outliers)
+    yield from outliers(diagnosis)
     if left := [fault for fault in found.faults if fault.suspect.kind == "structure"]:
         places = (f"{fault.suspect.how} ({fault.sigmas:.1f} sigma)" for fault in left[:SHOWN])
         yield (
