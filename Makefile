@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv. Only Python 3.14+ and Rust must be installed.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
 .PHONY: fit test quick lint site notebooks run-notebooks ensembles schema benchmarks install-check
@@ -10,10 +11,10 @@ fit: .venv/built
 
 test: .venv/built .venv/extra-test
 	cargo test --release -p replicafit-core
-	$(BIN)/pytest
+	$(PYTEST)
 
 quick: .venv/built .venv/extra-test
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: .venv/extra-test
 	$(BIN)/ruff check

@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [genetic]
 
-The price of a determined weight was tuned on the closed forms, and on members of another fit than `f2p`.
+The price of a determined weight was tuned on the closed forms, and on no member of this `f2p`.
 """
 
 import sys
@@ -37,7 +37,7 @@ def closure_row(name, result):
 def three_functions():
     data, proton = rf.datasets.proton_cross_sections(), rf.load("proton")
     for k in (250, 500, 750):
-        result = rf.closure_test(data, proton.member(k), 2, 25, 16)
+        result = rf.closure_test(data, proton.member(k), 2, 12, 16)
         parts = [result.out_of_sample, *result.function_space.values()]
         cells = (f"{part.ratio.value:.2f}, {part.coverage(1).value:.2f}" for part in parts)
         print(f"| member {k} of `proton` |", " | ".join(cells), "|", flush=True)

@@ -58,7 +58,7 @@ def scaling(data):
                     {"executor": cluster},
                 )
             ]
-            for index in range(5)
+            for index in range(2)
         ]
     one, two, kept, remote = np.min(rounds, axis=0)
     print(f"1000 replicas: {one:.2f} s on one thread, {two:.2f} s on two: {one / two:.2f} times")

@@ -66,6 +66,15 @@ def test_a_steep_spectrum_in_wide_bins_is_right_in_them_and_between_them():
     assert not total.outside and fits[0].predict(pT=rf.Bins(3000, 9000)).outside
 
 
+def test_a_moment_over_the_range_of_wide_bins_is_not_outside():
+    edges = np.array([1, 1.2, 1.5, 2, 3, 9])
+    exact = -np.diff(edges**-2.0)
+    data = rf.Dataset({"m": rf.Bins(edges[:-1], edges[1:], total=True)}, exact, 0.03 * exact)
+    ensemble = rf.fit(data, 20)
+    assert not ensemble.integral("m", m=(1, 9), power=2).outside
+    assert ensemble.integral("m", m=(1, 30), power=2).outside
+
+
 def test_an_open_last_bin_is_an_integral_to_infinity():
     edges = np.append(EDGES[:6], np.inf)
     exact = 1e9 * np.diff(edges**-4) / -4

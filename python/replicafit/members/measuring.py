@@ -140,17 +140,29 @@ class Measuring:
 
     def outside(self, measurement: Measurement) -> Flags:
         """Which numbers rest on what the data have not seen of some function."""
-        count = len(measurement)
         if measurement.pointwise:
             flags = [
                 self.basis.outside(measurement.inputs, self.functions[name]) & (factors != 0)
                 for name, factors in measurement.coefficients.items()
             ]
             return np.logical_or.reduce(flags)
-        found = self.map(measurement, np.full(count, 3))
+        outside = self._unseen(measurement, 3, False)
+        if measurement.bins and len(at := np.flatnonzero(outside)):
+            # A weight takes no range out of the data, and under a curved link the data hold
+            # averages that go with the function.
+            level = 7 if len(measurement.bins) == 1 else 4
+            for curved in (False, True):
+                outside[at] &= replace(self, weight=None)._unseen(measurement[at], level, curved)
+        return outside
+
+    def _unseen(self, measurement: Measurement, level: int, curved: bool) -> Flags:
+        """Whether the data leave the average over each number's nodes free."""
+        found = self.map(measurement, np.full(len(measurement), level))
         # The weights of the nodes, for functions near 1 that nowhere cancel.
         slopes = abs(found.linearise(1 + np.arange(found.size) / found.size / 7)[1])
-        outside = np.zeros(count, bool)
+        if curved:
+            slopes = (slopes * np.abs(self._trial.variables(found)[0])).tocsr()
+        outside = np.zeros(len(measurement), bool)
         for name, nodes in found.nodes.items():
             weights = slopes[:, nodes.variables]
             totals = np.maximum(weights.sum(1), np.finfo(float).tiny)

@@ -6,7 +6,7 @@ from replicafit.model.choices import Model
 Z_MASS_SQUARED = 8315.2
 DOMAIN: dict[str, tuple[float | None, float | None]] = {"x": (0, 1), "Q2": (0, None)}
 PAPER_FEATURES = ("x", "log(x)", "Q2", "log(Q2)")
-# New regimes begin just beyond the data: this much covers HERA's rise, from fixed targets alone.
+# For F2, new regimes begin just beyond the data: this covers HERA's rise from fixed targets.
 UNSEEN = 10.0
 # The hidden layers, the prefactor, and whether it is positive.
 FORMS = {
@@ -39,7 +39,7 @@ def models(data: Dataset, genetic: bool) -> dict[str, Model]:
             positive=positive and not signed,
             link="softplus" if positive and not signed else "linear",
             domain=DOMAIN,
-            unseen=UNSEEN,
+            unseen=UNSEEN if name == "F2" else None,
         )
         for name, (layers, prefactor, positive) in FORMS.items()
         if name in data.measurement.unknowns and is_structure_function(data, name)
