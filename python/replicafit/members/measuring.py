@@ -20,6 +20,8 @@ TRIAL_ROWS = 48
 TOLERANCE = 1e-8
 # Rounding noise, as a heavy quark's below its threshold, never settles further than this.
 LAST_SLACK = 0.01
+# In several inputs a rough field converges slowly, and each level costs four times the last.
+CELL_SLACK = 3e-3
 # A first rule is fine enough not to step over a peak, on which two coarse ones would agree.
 NODES_PER_UNIT, MOST_FIRST_NODES = 40, 128
 VALUES_AT_ONCE = 2**23
@@ -123,8 +125,10 @@ class Measuring:
                 levels, np.searchsorted(quadrature.ORDERS, nodes ** (1 / len(measurement.bins)))
             )
 
+        slack = self.slack if len(measurement.bins) == 1 else CELL_SLACK
+
         def tolerance(at: Integers, values: Floats, last: bool) -> Floats:
-            return TOLERANCE * sizes[at] + (LAST_SLACK if last else self.slack) * values.std(0)
+            return TOLERANCE * sizes[at] + (LAST_SLACK if last else slack) * values.std(0)
 
         sizes = self._sizes(measurement, levels)
         levels = maps.refined(measurement, levels, self._trial.values, tolerance)
