@@ -35,6 +35,8 @@ def on_files(files, config):
         files.append(File.generated(config, name, content=text.replace("(CHANGELOG", "(changelog")))
     for path in NOTEBOOKS:
         text, parts = tutorial(path)
+        # The theme styles only the tables that have no class.
+        text = re.sub(r"<table [^>]*>", "<table>", text)
         files.append(
             File.generated(config, f"{path.stem}.md", content=text.replace("../docs/", ""))
         )
