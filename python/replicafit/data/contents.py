@@ -36,6 +36,28 @@ class DenseBlock(NamedTuple):
     points: Integers
     matrix: Floats
 
+    def whole(self, uncorrelated: Floats) -> Floats:
+        """With its points' other errors."""
+        return self.matrix + np.diag(uncorrelated[self.points] ** 2)
+
+    def own_variances(self, uncorrelated: Floats) -> Floats:
+        """What can be taken out of `whole` as the points' own: in proportion to the variances that
+        remain when all the other points are known."""
+        from scipy.linalg import lapack
+
+        whole = self.whole(uncorrelated)
+        scale = np.sqrt(np.diag(whole))
+        inverse = np.tril(
+            lapack.dpotri(lapack.dpotrf(whole / np.outer(scale, scale), lower=1)[0], lower=1)[0]
+        )
+        inverse += np.tril(inverse, -1).T
+        own = 1 / np.diag(inverse)
+        # By power iteration, the largest share of them that leaves the rest a covariance.
+        vector = np.cos(np.arange(len(own)) ** 2.0)
+        for _ in range(60):
+            vector = own * (inverse @ (vector / np.linalg.norm(vector)))
+        return own * scale**2 / (1.001 * max(float(np.linalg.norm(vector)), 1.0))
+
 
 def check_size(points: int, sources: int, dense: int = 0) -> None:
     if points == 0:
@@ -163,6 +185,10 @@ class Contents:
             errors[points] = np.hypot(errors[points], np.sqrt(np.diag(matrix)))
         errors.flags.writeable = False
         return errors
+
+    @cached_property
+    def dense_variances(self) -> list[Floats]:
+        return [block.own_variances(self.uncorrelated) for block in self.dense]
 
     def place(self, point: int) -> str:
         """Where a point is, for an error message."""

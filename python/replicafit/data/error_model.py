@@ -11,7 +11,7 @@ import numpy as np
 from replicafit import _core
 from replicafit.data import counts
 from replicafit.data.contents import ADDITIVE, Contents, DenseBlock
-from replicafit.data.scaling import Scaling, noise_logs, split
+from replicafit.data.scaling import Scaling, noise_logs
 from replicafit.support.errors import SingularCovarianceError
 from replicafit.support.typing import Flags, Floats
 
@@ -100,8 +100,9 @@ class ErrorModel:
     def _overall(self) -> Flags:
         return np.pad(self.contents.overall, (0, len(self.sources) - len(self.contents.sources)))
 
-    def _rescaled(self, block: DenseBlock, powers: Floats, logs: Floats) -> DenseBlock:
-        whole, own = split(block, self.contents.uncorrelated)
+    def _rescaled(self, index: int, powers: Floats, logs: Floats) -> DenseBlock:
+        block, own = self.contents.dense[index], self.contents.dense_variances[index]
+        whole = block.whole(self.contents.uncorrelated)
         apart, together = np.exp(-np.outer(powers, logs[block.points]))
         matrix = whole * np.outer(together, together) + np.diag(own * (apart**2 - together**2))
         return DenseBlock(block.points, matrix)
@@ -124,8 +125,8 @@ class ErrorModel:
         for source in np.flatnonzero(scaling.sources.any(0)):
             shifts[:, source] *= np.exp(-scaling.sources[contents.experiment_index, source] * logs)
         uncorrelated, dense = own * np.exp(-scaling.uncorrelated * logs), []
-        for block, powers in zip(contents.dense, scaling.dense, strict=True):
-            dense.append(self._rescaled(block, powers, logs) if powers.any() else block)
+        for index, (block, powers) in enumerate(zip(contents.dense, scaling.dense, strict=True)):
+            dense.append(self._rescaled(index, powers, logs) if powers.any() else block)
             if powers.any():
                 uncorrelated[block.points] = 0  # They are in the matrix now.
         return Errors(uncorrelated, shifts, tuple(dense))

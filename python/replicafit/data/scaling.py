@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from replicafit.data.contents import Contents, DenseBlock
+from replicafit.data.contents import Contents
 from replicafit.support.typing import Floats, Integers
 
 # The prior on p is flat, plus masses at 0, 1/2 and 1 for honest errors, counts and percentages.
@@ -170,27 +170,9 @@ def _powers(sizes: Floats, logs: Floats, smooth: Floats, where: Floats) -> Float
     return np.round(np.interp(chances, DOUBT, (0, 1)) * (POWERS @ posterior), 3)
 
 
-def split(block: DenseBlock, uncorrelated: Floats) -> tuple[Floats, Floats]:
-    """A matrix with its points' other errors, and the variances that can be taken out of it as
-    their own: in proportion to those that remain when all the other points are known."""
-    from scipy.linalg import lapack
-
-    whole = block.matrix + np.diag(uncorrelated[block.points] ** 2)
-    scale = np.sqrt(np.diag(whole))
-    inverse = np.tril(
-        lapack.dpotri(lapack.dpotrf(whole / np.outer(scale, scale), lower=1)[0], lower=1)[0]
-    )
-    inverse += np.tril(inverse, -1).T
-    own = 1 / np.diag(inverse)
-    # By power iteration, the largest share of them that leaves the rest a covariance.
-    vector = np.cos(np.arange(len(own)) ** 2.0)
-    for _ in range(60):
-        vector = own * (inverse @ (vector / np.linalg.norm(vector)))
-    return whole, own * scale**2 / (1.001 * max(float(np.linalg.norm(vector)), 1.0))
-
-
-def _dense_powers(contents: Contents, block: DenseBlock, t0: Floats, logs: Floats) -> list[float]:
-    whole, own = split(block, contents.uncorrelated)
+def _dense_powers(contents: Contents, index: int, t0: Floats, logs: Floats) -> list[float]:
+    block, own = contents.dense[index], contents.dense_variances[index]
+    whole = block.whole(contents.uncorrelated)
     common, at = whole - np.diag(own), block.points
     sizes = np.sqrt(np.diag(common))
     smooth, where = _smooth(contents, t0, at), places(contents, at)
@@ -223,6 +205,6 @@ def estimate(contents: Contents, t0: Floats) -> Scaling:
         given = logs[at], _smooth(contents, t0, at), places(contents, at)
         own[points] = _powers(contents.uncorrelated[at, None], *given)[0]
         sources[index, additive] = _powers(contents.sizes[np.ix_(at, additive)], *given)
-    dense = [_dense_powers(contents, block, t0, logs) for block in contents.dense]
+    dense = [_dense_powers(contents, index, t0, logs) for index in range(len(contents.dense))]
     powers = np.where(np.isnan(contents.power), own, contents.power)
     return Scaling(powers, sources, np.reshape(dense, (-1, 2)))

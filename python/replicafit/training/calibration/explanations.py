@@ -233,6 +233,9 @@ class Explainer:
     def compete(self, search: Search, found: list[Tried]) -> tuple[Problem, list[Tried]]:
         """The problem with the errors on which to choose the model, and its fields."""
         best, none = found[0], Widening.none(len(self.problem.data))
+        given = all(model.field and model.typical for model in search.options.models)
+        if given and not self.estimated.any():
+            return self.problem, found  # There is no model to choose.
         first = self.diagnose(best, SUSPICION)
         widening = first.widening()
         rough = best.determined > CHASING * min(len(self.problem.data), CELLS)

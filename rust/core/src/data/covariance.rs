@@ -11,7 +11,8 @@ use crate::{Control, Error, Result};
 use faer::Mat;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
-use std::sync::OnceLock;
+use std::any::Any;
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// The most points in one dense block.
 pub const DENSE_LIMIT: usize = 10_000;
@@ -39,6 +40,8 @@ pub struct Covariance {
     /// The uncorrelated error of each point, or in a dense block its total error.
     pub(super) scale: Vec<f64>,
     pub(crate) hold: Option<Hold>,
+    /// The last [`super::Metric`] that was made of it, and that one's limit for weak modes.
+    pub(super) last_metric: Mutex<Option<(f64, Arc<dyn Any + Send + Sync>)>>,
 }
 
 /// One more term for a trainer's loss, `(vector . residual)^2`, on the overall size of the fit.
@@ -164,6 +167,7 @@ impl Covariance {
             shifts: errors.shifts.clone(),
             scale,
             hold: None,
+            last_metric: Mutex::default(),
         })
     }
 

@@ -8,6 +8,7 @@ use crate::{Control, Result, vectorized};
 use faer::{Mat, MatMut, MatRef, Par};
 use pulp::Simd;
 use std::ops::Range;
+use std::sync::{Arc, PoisonError};
 
 /// So few modes of a block cost too little to be worth leaving out of the curvature.
 const ALWAYS_STRONG: usize = 12;
@@ -123,6 +124,23 @@ impl<S: Simd, T: Real> Metric<S, T> {
         };
         metric.hold =
             (covariance.hold.as_ref()).map(|hold| metric.arrange(|point| hold.vector[point]));
+        Ok(metric)
+    }
+
+    /// With every mode. The models of one fit share it, since it is as large as the sources.
+    pub fn shared(
+        simd: S,
+        covariance: &Covariance,
+        weak: f64,
+        control: &Control,
+    ) -> Result<Arc<Self>> {
+        let last = || (covariance.last_metric.lock()).unwrap_or_else(PoisonError::into_inner);
+        let known = last().take().filter(|(limit, _)| *limit == weak);
+        let metric = match known.and_then(|(_, metric)| metric.downcast().ok()) {
+            Some(metric) => metric,
+            None => Arc::new(Self::new(simd, covariance, weak, 0.0, control)?),
+        };
+        *last() = Some((weak, metric.clone()));
         Ok(metric)
     }
 

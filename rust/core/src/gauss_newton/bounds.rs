@@ -36,7 +36,7 @@ impl<S: Simd> Bounds<S> {
         let scaled = |ends: &[f64]| ends.iter().zip(softness).map(|(end, s)| end / s).collect();
         Ok(Self {
             simd,
-            rows: Mapped::new(simd, metric, constraints.theory.clone()),
+            rows: Mapped::new(simd, metric.into(), constraints.theory.clone()),
             lower: scaled(&constraints.lower),
             upper: scaled(&constraints.upper),
         })

@@ -121,7 +121,7 @@ impl Setup<'_> {
         } else {
             0.1
         };
-        let metric = Metric::<S, T>::new(simd, &problem.covariance, weak, 0.0, control)?;
+        let metric = Metric::<S, T>::shared(simd, &problem.covariance, weak, control)?;
         let bounds = (problem.constraints.as_ref()).map(|c| Bounds::new(simd, c, control));
         let bounds = bounds.transpose()?;
         let Some(sums) = &self.sums else {

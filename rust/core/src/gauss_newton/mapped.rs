@@ -27,7 +27,7 @@ struct Pool {
 
 pub struct Mapped<S: Simd, T: Real> {
     simd: S,
-    metric: Metric<S, T>,
+    metric: Arc<Metric<S, T>>,
     theory: Arc<Theory>,
     local: Sheet<S, T>,
     places: Vec<Place>,
@@ -66,7 +66,7 @@ pub struct State<S: Simd, T: Real> {
 impl<S: Simd, T: Real> Mapped<S, T> {
     const LANES: usize = Tile::<S, T>::LANES;
 
-    pub fn new(simd: S, metric: Metric<S, T>, theory: Arc<Theory>) -> Self {
+    pub fn new(simd: S, metric: Arc<Metric<S, T>>, theory: Arc<Theory>) -> Self {
         let (constants, slopes) = theory.at_origin();
         let (local, places) = layout::local(simd, &theory, &slopes, &metric);
         let (mut slot_of, mut dense_slots) = (vec![0; slopes.rows()], Vec::new());

@@ -12,6 +12,7 @@ use crate::vectorized;
 use ndarray::Array2;
 use pulp::Simd;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// A linear map, with the functions' fixed factors in it.
 pub struct Sums {
@@ -58,7 +59,7 @@ impl Sums {
 
 pub struct Pointwise<S: Simd, T: Real> {
     simd: S,
-    metric: Metric<S, T>,
+    metric: Arc<Metric<S, T>>,
     sheet: Sheet<S, T>,
     places: Vec<Place>,
     /// For each strip.
@@ -76,7 +77,7 @@ struct Merged {
 }
 
 impl<S: Simd, T: Real> Pointwise<S, T> {
-    pub fn new(simd: S, metric: Metric<S, T>, theory: &Theory, sums: &Sums) -> Self {
+    pub fn new(simd: S, metric: Arc<Metric<S, T>>, theory: &Theory, sums: &Sums) -> Self {
         let (sheet, places) = layout::local(simd, theory, &sums.slopes, &metric);
         let mut coefficients = vec![Tile::zero(simd); sheet.strips.len()];
         for place in &places {
@@ -150,7 +151,7 @@ impl<S: Simd, T: Real> Pointwise<S, T> {
         Self {
             simd,
             constants: metric.arrange_scaled(|bin| constants[bin]),
-            metric,
+            metric: Arc::new(metric),
             sheet,
             places: Vec::new(),
             coefficients,

@@ -152,11 +152,11 @@ impl Kernels<'_> {
             tolerance,
         };
         let metric = || Metric::<S, T>::new(simd, &covariance, 0.0, 0.0, &control).unwrap();
-        expected.compare(&Mapped::new(simd, metric(), theory.clone()));
+        expected.compare(&Mapped::new(simd, metric().into(), theory.clone()));
         let sums = Sums::of(&theory);
         assert_eq!(sums.is_none(), self.measured == Measured::Anything);
         if let Some(sums) = sums {
-            expected.compare(&Pointwise::new(simd, metric(), &theory, &sums));
+            expected.compare(&Pointwise::new(simd, metric().into(), &theory, &sums));
             expected.compare(&Pointwise::binned(
                 simd,
                 metric(),

@@ -8,9 +8,6 @@ use ndarray::parallel::prelude::*;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use pulp::{Arch, Simd, WithSimd};
 
-/// So many members share each load of a unit.
-const TOGETHER: usize = 4;
-
 struct Patch<'a> {
     network: &'a Network,
     units: &'a [Units],
@@ -24,15 +21,19 @@ impl WithSimd for Patch<'_> {
 
     fn with_simd<S: Simd>(self, simd: S) {
         if self.features.nrows() <= Wide::<S, f64, 1>::LANES {
-            self.fill::<S, 1>(simd);
+            self.fill::<S, 1, 4>(simd);
+        } else if S::REGISTER_COUNT >= 32 {
+            self.fill::<S, 4, 4>(simd);
         } else {
-            self.fill::<S, 4>(simd);
+            // The members' sums must stay in the registers.
+            self.fill::<S, 3, 3>(simd);
         }
     }
 }
 
 impl Patch<'_> {
-    fn fill<S: Simd, const N: usize>(mut self, simd: S) {
+    /// `TOGETHER` members share each load of `N` registers of a unit.
+    fn fill<S: Simd, const N: usize, const TOGETHER: usize>(mut self, simd: S) {
         vectorized!(simd, {
             let (network, lanes) = (self.network, Wide::<S, f64, N>::LANES);
             let (count, own) = (network.features(), network.parameters());
@@ -90,7 +91,7 @@ pub fn evaluate(
     mut values: ArrayViewMut2<f64>,
     control: &Control,
 ) -> Result<()> {
-    const POINTS: usize = 128;
+    const POINTS: usize = 96;
     const MEMBERS: usize = 512;
     let width = network.parameters() + units.iter().map(Units::count).sum::<usize>();
     let rows = members.to_slice().unwrap_or_default();
