@@ -21,12 +21,13 @@ class Problem:
         plan, data = ensemble.training.plan, ensemble.data
         model = np.argmax([candidate.share for candidate in plan.posterior.candidates])
         (form,), (prior,) = plan.networks.models[model], plan.posterior.candidates[model].priors
+        own, shifts, _ = plan.errors.errors
         self.shapes, self.width = form.shapes, network_widths(form, prior)
         self.features = form.feature_values(data.inputs).T.astype(np.float32)
-        self.factors = (form.scale * (1 - data.inputs["x"]) / data.uncorrelated).astype(np.float32)
-        self.modes, strength = inverse_modes(data.shifts(plan.t0), data.uncorrelated)
+        self.factors = (form.scale * (1 - data.inputs["x"]) / own).astype(np.float32)
+        self.modes, strength = inverse_modes(shifts, own)
         self.strong = self.modes[:, strength > 0.7].astype(np.float32)
-        self.targets = ensemble.training.data_replicas() / data.uncorrelated
+        self.targets = ensemble.training.data_replicas() / own
 
     def layers(self, weights):
         start = 0

@@ -72,7 +72,7 @@ if __name__ == "__main__":
     (function,) = rf.fit(
         data, 1, method=only_genetic.model_copy(update={"generations": 1})
     ).basis.spec.models[0]
-    modes = inverse_modes(data.shifts()[:, ~data.overall], data.uncorrelated)[0]
+    modes = inverse_modes(data.shifts()[:, ~data.contents.overall], data.uncorrelated)[0]
     arrays = function.feature_values(data.inputs).T, data.values, data.uncorrelated, modes
     for name, seconds in {
         "scalar Rust": in_scalar_rust(*arrays),
