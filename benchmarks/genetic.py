@@ -53,25 +53,19 @@ def in_scalar_rust(features, targets, errors, modes):
 
 if __name__ == "__main__":
     data = rf.read_data(*sys.argv[1:]) if sys.argv[1:] else rf.datasets.proton_f2()
-    only_genetic = rf.Genetic(e1_cycles=0, e2_cycles=0)
-    ours = cpu(lambda: rf.fit(data, 1, method=only_genetic, threads=1)) / 40_000
-    update = (
-        cpu(
-            lambda: rf.fit(
-                data, 64, method=rf.Genetic(e1_cycles=0, e2_cycles=10**7, generations=0), threads=1
-            )
-        )
-        / 64e7
-    )
+
+    def fit(replicas=1, cycles=0, generations=0, threads=1):
+        method = rf.Genetic(e1_cycles=0, e2_cycles=cycles, generations=generations)
+        return rf.fit(data, replicas, method=method, threads=threads)
+
+    setup = cpu(lambda: fit(generations=1))
+    ours = (cpu(lambda: fit(generations=200_000)) - setup) / 200_000
+    update = (cpu(lambda: fit(64, cycles=10**7)) - setup) / 64e7
     print(
         f"an update of back-propagation: {update * 1e9:.2f} ns; a generation: {ours * 1e6:.1f} us"
     )
     print(f"so one replica at the full schedule: {3e8 * update + 4e4 * ours:.2f} CPU s")
-    two = best_time(lambda: rf.fit(data, 1, method=only_genetic, threads=2)) / 40_000
-    print(f"one replica's mutants on two threads: {ours / two:.2f} times as fast")
-    (function,) = rf.fit(
-        data, 1, method=only_genetic.model_copy(update={"generations": 1})
-    ).basis.spec.models[0]
+    (function,) = fit(generations=1).basis.spec.models[0]
     modes = inverse_modes(data.shifts()[:, ~data.contents.overall], data.uncorrelated)[0]
     arrays = function.feature_values(data.inputs).T, data.values, data.uncorrelated, modes
     for name, seconds in {

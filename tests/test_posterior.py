@@ -64,7 +64,7 @@ def test_the_band_grows_steadily_with_a_gap_and_a_useless_point_leaves_it_alone(
         x = np.r_[np.linspace(-1, -half, 25), np.linspace(half, 1, 25)]
         y, errors = np.cos(2 * x) + 0.02 * noise(50, 1), np.full(50, 0.02)
         columns = [np.append(column, useless[k : k + 1]) for k, column in enumerate((x, y, errors))]
-        return fit(*columns, 300).predict(x=0)
+        return fit(*columns, 4000).predict(x=0)  # The bands have long tails.
 
     bands = np.array([in_gap(half).error for half in (0.2, 0.24, 0.28, 0.5)])
     assert (np.diff(bands) > 0).all() and bands[2] < 1.8 * bands[0]
@@ -84,7 +84,7 @@ def test_a_hole_in_two_inputs_is_marked_and_covered():
 
 def test_three_points_give_an_honest_band():
     x, between = np.array([0, 0.4, 1]), np.linspace(0, 1, 50)
-    fits = (fit(x, np.cos(4 * x) + 0.03 * noise(3, seed), 0.03) for seed in range(4))
+    fits = (fit(x, np.cos(4 * x) + 0.03 * noise(3, seed), 0.03, 1000) for seed in range(4))
     assert 0.4 < np.mean([rms_pull(e.predict(x=between), np.cos(4 * between)) for e in fits]) < 1.6
 
 

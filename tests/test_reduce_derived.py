@@ -56,7 +56,7 @@ def test_too_few_vectors_are_reported_though_every_value_is_right(dominated):
 
 @pytest.mark.parametrize("method", ["compress", pytest.param("synthesize", marks=pytest.mark.slow)])
 def test_subsets_report_on_the_same_quantities(dominated, method):
-    reduced = getattr(dominated, method)(50, effort=0.2)
+    reduced = getattr(dominated, method)(80, effort=0.2)
     report = reduced.origin.faithfulness
     assert set(report.derived) == DERIVED | {"the fitted data"}
     misses = [*report.derived.values(), report.full_ratios]

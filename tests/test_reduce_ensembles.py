@@ -80,7 +80,7 @@ def test_replicas_of_a_hessian_set_have_its_centre_and_covariance(tmp_path):
 
 def test_a_subset_holds_the_parents_own_members(partons, networks):
     for parent, at in ((partons, {"x": 0.01, "Q2": 50, "function": "u"}), (networks, {"t": 0.3})):
-        subset = parent.compress(80, **QUICK)
+        subset = parent.compress(150, **QUICK)
         kept = parent.predict(**at).members[np.array(subset.origin.chosen) - 1]
         np.testing.assert_allclose(subset.predict(**at).members, kept, 1e-13)
         assert subset.origin.fitted and subset.origin.faithfulness.faithful
