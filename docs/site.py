@@ -42,3 +42,7 @@ def on_files(files, config):
         )
         for name, picture in parts["outputs"].items():
             files.append(File.generated(config, name, content=picture))
+
+
+def on_page_markdown(markdown, **_):
+    return re.sub(r"\]\(\.\./notebooks/([\w-]+)\.ipynb", r"](\1.md", markdown)

@@ -27,7 +27,7 @@ pub fn format_blocks(knots: &Knots, ids: &[i32], values: &[f64]) -> Result<Vec<u
     for subgrid in knots.q.chunk_by(|a, b| a != b) {
         push_line(&mut text, knots.x.iter().copied());
         push_line(&mut text, subgrid.iter().copied());
-        text.extend(id_line.bytes().chain([b'\n']));
+        text.extend(id_line.bytes().chain(*b"\n"));
         for x in 0..knots.x.len() {
             for q in first_q..first_q + subgrid.len() {
                 let functions = values.chunks_exact(knots.count());
