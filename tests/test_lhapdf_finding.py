@@ -49,6 +49,15 @@ def test_a_member_goes_by_its_number(plain, monkeypatch):
         rf.load("Toy/4")
 
 
+def test_a_member_needs_no_other_members_file(tmp_path):
+    folder = write_set(tmp_path / "Part", draws(4))
+    expected = gluon(rf.load(folder))[1]
+    (folder / "Part_0001.dat").unlink()
+    assert gluon(rf.load(folder / "2")) == expected
+    with pytest.raises(rf.FormatError, match=r"Part_0001\.dat is missing"):
+        rf.load(folder / "1")
+
+
 def packed(folder, path, *extra):
     with tarfile.open(path, f"w:{path.suffix[1:]}") as archive:
         archive.add(folder, folder.name)

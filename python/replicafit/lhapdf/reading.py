@@ -58,7 +58,7 @@ def _read_info(path: Path) -> Metadata:
         raise FormatError(f"{path}: {error.strerror}") from None
 
 
-def _member_paths(info: Metadata, source: Path) -> list[str]:
+def _member_paths(info: Metadata, source: Path, only: int | None) -> list[str]:
     count = metadata.integer(metadata.text(info, "NumMembers", source), "NumMembers", source)
     if count < 1:
         raise FormatError(f"{source}: NumMembers is {count}")
@@ -67,7 +67,9 @@ def _member_paths(info: Metadata, source: Path) -> list[str]:
     present = set(filter(pattern.fullmatch, os.listdir(folder)))
     tally = f"{source.name} declares {count} members, and the folder holds {len(present)}"
     paths = []
-    for number in range(count):
+    for number in (
+        range(count) if only is None else [whole_number("the member", only, 0, count - 1)]
+    ):
         paths.append(f"{folder}{os.sep}{(file := member_file(name, number))}")
         if file not in present:
             raise FormatError(f"{paths[-1]} is missing: {tally}")
@@ -151,13 +153,12 @@ def _origin(info: Metadata, path: Path) -> Origin | None:
 def _read_folder(folder: Path, number: int | None, threads: int | None) -> Members:
     info = _read_info(path := info_file(folder))
     metadata.rule(info, path)
-    ids, paths, origin = _ids(info, path), _member_paths(info, path), _origin(info, path)
+    ids, paths = _ids(info, path), _member_paths(info, path, number)
+    origin = _origin(info, path) if number is None else None
     names = metadata.items(info, NAMES_KEY) or names_of(ids)
     if not len(ids) == len(names) == len(set(names)):
         raise FormatError(f"{path}: {NAMES_KEY} should give one name for each of the Flavors")
     info = {key: value for key, value in info.items() if key not in (NAMES_KEY, ORIGIN_KEY)}
-    if number is not None:
-        paths, origin = [paths[whole_number("the member", number, 0, len(paths) - 1)]], None
 
     # A lone member is one function with no error, whatever the ErrorType.
     lone = len(paths) == 1
