@@ -54,9 +54,9 @@ def in_scalar_rust(features, targets, errors, modes):
 if __name__ == "__main__":
     data = rf.read_data(*sys.argv[1:]) if sys.argv[1:] else rf.datasets.proton_f2()
 
-    def fit(replicas=1, cycles=0, generations=0, threads=1):
+    def fit(replicas=1, cycles=0, generations=0):
         method = rf.Genetic(e1_cycles=0, e2_cycles=cycles, generations=generations)
-        return rf.fit(data, replicas, method=method, threads=threads)
+        return rf.fit(data, replicas, method=method, threads=1)
 
     setup = cpu(lambda: fit(generations=1))
     ours = (cpu(lambda: fit(generations=200_000)) - setup) / 200_000

@@ -66,10 +66,9 @@ def _member_paths(info: Metadata, source: Path, only: int | None) -> list[str]:
     pattern = re.compile(re.escape(name) + r"_[0-9]{4,}\.dat")
     present = set(filter(pattern.fullmatch, os.listdir(folder)))
     tally = f"{source.name} declares {count} members, and the folder holds {len(present)}"
+    numbers = range(count) if only is None else [whole_number("the member", only, 0, count - 1)]
     paths = []
-    for number in (
-        range(count) if only is None else [whole_number("the member", only, 0, count - 1)]
-    ):
+    for number in numbers:
         paths.append(f"{folder}{os.sep}{(file := member_file(name, number))}")
         if file not in present:
             raise FormatError(f"{paths[-1]} is missing: {tally}")
