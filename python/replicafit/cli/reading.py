@@ -29,7 +29,7 @@ OPTIONS = {
     "constants": _many("For the formula: COLUMN, NAME=COLUMN or NAME=NUMBER."),
     "covariance": _many("A matrix's file, or its table in the record."),
     "correlation": _many("The same, for the correlations of the errors marked 'matrix'."),
-    "table": _one("Which table of a HEPData record, or which sheet of a workbook."),
+    "table": _many("Which table of a HEPData record, or which sheet of a workbook."),
     "missing": _one("drop, to leave out the points with an empty cell."),
     "name": _one("What was measured."),
     "experiment": _one("The experiment's name."),

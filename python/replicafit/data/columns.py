@@ -40,7 +40,7 @@ LIKE_AN_ERROR = re.compile(
 )
 _ENDS = {"low": "high", "lo": "hi", "lower": "upper", "min": "max", "left": "right"}
 _LOW_EDGE = re.compile(
-    rf"(?P<before>.*?)[ _]?(?P<end>{'|'.join(_ENDS)})(?:[ _](?P<after>.+))?", re.IGNORECASE
+    rf"(?P<before>.*?)[ _-]?(?P<end>{'|'.join(_ENDS)})(?:[ _](?P<after>.+))?", re.IGNORECASE
 )
 _FORMULA = re.compile(r"['=+\-@#\s]")
 

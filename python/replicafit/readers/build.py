@@ -11,7 +11,7 @@ import numpy as np
 from replicafit.data import Asymmetric, Dataset
 from replicafit.data.assemble import declared_power
 from replicafit.data.asymmetric import UNSIGNED, look_like_sizes, symmetrise
-from replicafit.data.columns import USUAL_SPELLING, Role
+from replicafit.data.columns import USUAL_SPELLING, Role, edge_pairs
 from replicafit.data.contents import Contents, DenseBlock, report_left_out
 from replicafit.data.given import Error, Size
 from replicafit.data.rounding import mended
@@ -69,7 +69,9 @@ def _ask(
             f"Which of {listing(data.variables)} are inputs? Keep those that the function "
             "depends on. A dictionary also renames them: inputs={'x': 'X'}."
         )
-        call["inputs"] = repr([split_bracket(label)[0] for label in data.variables])
+        names = [split_bracket(label)[0] for label in data.variables]
+        edges = {e for stem, pair in edge_pairs(names).items() if stem in names for e in pair}
+        call["inputs"] = repr([name for name in names if name not in edges])
     if unknown := [label for label, role in roles.items() if role is None]:
         reasons.append(
             f"How are the errors {listing(unknown, LABELS_SHOWN)} correlated? ROLE is "

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from replicafit._core import is_number, plain, word
+from replicafit.data.columns import edge_pairs
 from replicafit.data.contents import check_size, report_left_out
 from replicafit.readers.cells import Numbers, Place
 from replicafit.readers.documents import Document
@@ -91,9 +93,15 @@ def _bins(block: Block, where: str) -> dict[str, list[Bin]]:
         raise FormatError(f"{where}: an independent variable of {block.label} is repeated")
     taken = {split_bracket(label)[0].casefold() for label in bins}
     counts = Counter(label for label, _ in set(block.qualifiers))
-    for label, text in block.qualifiers:
-        if counts[label] == 1 and split_bracket(label)[0].casefold() not in taken:
-            bins[label] = [Bin(text)] * len(block.points)
+    cells = {label: Bin(text) for label, text in block.qualifiers if counts[label] == 1}
+    labels = {split_bracket(label)[0]: label for label in cells}
+    for stem, edges in edge_pairs(labels).items():
+        low, high = (labels[edge] for edge in edges)
+        label = stem + low.removeprefix(edges[0])
+        cells.setdefault(label, Bin("", cells[low].centre, cells[high].centre))
+    for label, cell in cells.items():
+        if split_bracket(label)[0].casefold() not in taken:
+            bins[label] = [cell] * len(block.points)
     return bins
 
 
@@ -148,9 +156,9 @@ def _errors(
     return errors
 
 
-def read_hepdata(document: Document, options: ReadOptions) -> Measurements:
+def read_hepdata(document: Document, table: str | None, options: ReadOptions) -> Measurements:
     """Dependent variables of one name are one function, at different values of a qualifier."""
-    where, (blocks, separator) = document.where, blocks_of(document, options.table)
+    where, (blocks, separator) = document.where, blocks_of(document, table)
     blocks = _choose(blocks, where, options.value)
     rows = [point for block in blocks for point in block.points]
     listed = np.array([_is_measured(p.value, options.missing == "drop") for p in rows], bool)
@@ -171,10 +179,10 @@ def read_hepdata(document: Document, options: ReadOptions) -> Measurements:
         raise FormatError(f"{place(int(np.argmax(percent)))}: only an error can be in per cent")
     errors = _errors(points, values, place, numbers)
     numbers.finish()
-    tables, variables = [_bins(block, where) for block in blocks], {}
-    for label in tables[0]:
-        if all(label in table for table in tables):
-            bins = [cells for table in tables for cells in table[label]]
+    columns, variables = [_bins(block, where) for block in blocks], {}
+    for label in columns[0]:
+        if all(label in own for own in columns):
+            bins = [cells for own in columns for cells in own[label]]
             whole = np.array(variable(bins, separator)[:3])
             if label in dict(blocks[0].variables) or not np.isnan(whole).all():
                 variables[label] = Variable(*whole[:, listed])
@@ -193,4 +201,42 @@ def read_hepdata(document: Document, options: ReadOptions) -> Measurements:
         may_be_totals=may_be_totals(blocks[0].label),
         blocks=np.repeat(np.arange(len(blocks)), [len(block.points) for block in blocks])[listed],
         listed=listed,
+    )
+
+
+def stacked(tables: Sequence[Measurements]) -> Measurements:
+    """Slices of one measurement, such as a table for each range of a second input."""
+    first = tables[0]
+    for other in tables:
+        for what, said in (
+            ("quantities", lambda t: [f"{t.name} {t.unit}".strip()]),
+            ("errors", lambda t: sorted(error.label for error in t.errors)),
+        ):
+            if said(other) != said(first):
+                raise FormatError(
+                    f"{first.where} and {other.where} cannot share a matrix. They have different "
+                    f"{what}: {listing(said(first))}, and {listing(said(other))}"
+                )
+    points = [(table, row) for table in tables for row in range(len(table.values))]
+    variables = {
+        label: Variable(*np.hstack([table.variables[label][:3] for table in tables]))
+        for label in first.variables
+        if all(label in table.variables for table in tables)
+    }
+    errors = []
+    for error in first.errors:
+        same = [e for table in tables for e in table.errors if e.label == error.label]
+        plus, minus = np.hstack([np.array([e.plus, e.minus]) for e in same])
+        errors.append(ErrorColumn(error.label, plus, minus, percent=all(e.percent for e in same)))
+    blocks = np.hstack([np.asarray(t.blocks) * len(tables) + n for n, t in enumerate(tables)])
+    return replace(
+        first,
+        where=f"{first.where} and {len(tables) - 1} more",
+        place=lambda point: points[point][0].place(points[point][1]),
+        values=np.hstack([table.values for table in tables]),
+        variables=variables,
+        inputs=first.inputs if all(t.inputs == first.inputs for t in tables) else None,
+        errors=errors,
+        blocks=blocks,
+        listed=np.hstack([table.rows for table in tables]),
     )

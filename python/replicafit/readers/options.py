@@ -52,7 +52,7 @@ class ReadOptions(Settings):
     variant: str | None = None
     rows: int | None = Field(default=None, ge=1)
     percent: bool | None = None
-    table: str | None = None
+    table: Names = ()
     missing: Missing = "refuse"
     units: dict[str, str] = Field(default_factory=dict)
     encoding: str = "utf-8"

@@ -20,7 +20,7 @@ from replicafit.measurement import Bins, Kernel
 from replicafit.readers.build import build, roles_of
 from replicafit.readers.commondata import read_named_set
 from replicafit.readers.documents import Document, has_tables, open_document
-from replicafit.readers.hepdata import read_hepdata
+from replicafit.readers.hepdata import read_hepdata, stacked
 from replicafit.readers.histograms import is_histogram, read_histogram
 from replicafit.readers.matrices import load_matrices
 from replicafit.readers.measurements import Measurements
@@ -72,7 +72,7 @@ def _as_frame(source: Any) -> Any:
 
 
 def _parse(
-    source: Any, options: ReadOptions, default: str, matrix: bool
+    source: Any, table: str | None, options: ReadOptions, default: str, matrix: bool
 ) -> tuple[str, Measurements]:
     """The format of a source, and its contents."""
     if (frame := _as_frame(source)) is not None:
@@ -86,16 +86,16 @@ def _parse(
         )
     if is_set_name(source) and not os.path.exists(source):
         return "nnpdf-data", read_named_set(os.fspath(source), options.variant)
-    document = open_document(Path(source), options.table, options.encoding)
+    document = open_document(Path(source), table, options.encoding)
     form = document.format
-    if options.table is not None and form != "hepdata-yaml" and not has_tables(Path(source)):
+    if table is not None and form != "hepdata-yaml" and not has_tables(Path(source)):
         raise ArgumentError(f"table= has no meaning for {document.where}")
     if form == "table":
-        table = parse_table(document.text, document.where, options.said(matrix).knows)
-        return form, read_table(table, options, matrix)
+        rows = parse_table(document.text, document.where, options.said(matrix).knows)
+        return form, read_table(rows, options, matrix)
     if form == "xfitter":
         return form, read_xfitter(document.text, document.where, options)
-    return form, read_hepdata(document, options)
+    return form, read_hepdata(document, table, options)
 
 
 def _default_names(sources: Sequence[Any]) -> list[str]:
@@ -152,15 +152,27 @@ def _check_sharing(parsed: list[tuple[str, Measurements]], options: ReadOptions)
 def read_parts(
     sources: Sequence[Any], options: ReadOptions, covariance: Matrix, correlation: Matrix
 ) -> list[Part]:
-    """One data set for each of the sources that share these options."""
+    """One data set for each table of each source, or one for all if they share a matrix."""
     matrix = covariance is not None or correlation is not None
     if not sources:
         raise ArgumentError("there is nothing to read: give a file, a DataFrame or a set's name")
-    if matrix and len(sources) > 1:
-        raise ArgumentError("covariance= or correlation= goes with one source")
-    names = [" ".join(filter(None, [name, options.table])) for name in _default_names(sources)]
-    parsed = [_parse(s, options, name, matrix) for s, name in zip(sources, names, strict=True)]
+    wanted = [
+        (source, table, " ".join(filter(None, [name, table])))
+        for source, name in zip(sources, _default_names(sources), strict=True)
+        for table in options.table or [None]
+    ]
+    parsed = [_parse(source, table, options, name, matrix) for source, table, name in wanted]
     _check_options_used(parsed, options)
+    tables = Counter(data.where for _, data in parsed) if len(options.table) > 1 else {}
+    for where, count in tables.items():
+        if count > 1:
+            raise DataError(f"{where} is given twice: its points would count double")
+    if matrix and len(parsed) > 1:
+        if not all(form.startswith("hepdata") for form, _ in parsed):
+            raise ArgumentError(
+                "covariance= or correlation= goes with one source, or with tables of HEPData"
+            )
+        wanted, parsed = wanted[:1], [(parsed[0][0], stacked([data for _, data in parsed]))]
     _check_sharing(parsed, options)
 
     def opened(path: Path) -> Document:
@@ -171,7 +183,7 @@ def read_parts(
         return open_document(path, None, options.encoding)
 
     parts = []
-    for source, name, (form, data) in zip(sources, names, parsed, strict=True):
+    for (source, _, name), (form, data) in zip(wanted, parsed, strict=True):
         matrices = load_matrices(
             data, {"covariance": covariance, "correlation": correlation}, opened
         )
@@ -230,7 +242,7 @@ def read_data(
     variant: str | None = None,
     rows: int | None = None,
     percent: bool | None = None,
-    table: str | None = None,
+    table: str | Sequence[str] | None = None,
     missing: Missing = "refuse",
     units: Mapping[str, str] | None = None,
     encoding: str = "utf-8",
@@ -256,17 +268,19 @@ def read_data(
         measures: What each value is, if not the function itself: a formula, or a `Kernel`.
         constants: What the formula uses by name: each a column's name, a number or an array.
         covariance: A matrix, or a file or list of files, in the units of the values squared.
-            It may name another table of a record, or another sheet.
+            It may name another table of a record, or another sheet. Several tables of HEPData
+            may share one: give them in its order.
         correlation: The correlations of the errors whose role is "matrix".
         variant: The variant of a set of nnpdf-data.
         rows: How many rows of an xFitter file to read, in place of its NData.
         percent: Whether the errors that an xFitter file's Percent list leaves out are in per cent.
-        table: Which table of a HEPData record, or which sheet of a workbook.
+        table: Which tables of a HEPData record, or which sheets of a workbook.
         missing: "drop" leaves out the points with an empty or NaN cell, and says how many.
         units: By the name of an input or the value, in place of the file's. Nothing is converted.
         encoding: Of text files.
     """
     given: dict[str, Any] = locals() | {"errors": errors or {}, "units": units or {}}
+    given["table"] = () if table is None else table
     options = ReadOptions(**{key: given[key] for key in ReadOptions.model_fields})
     return join(read_parts(sources, options, covariance, correlation))
 

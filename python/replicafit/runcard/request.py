@@ -45,7 +45,7 @@ class FileRequest(ReadOptions):
 
         sources = [resolve(name, is_set_name(name)) for name in self.file]
         covariance, correlation = (
-            [resolve(name, self.table is not None) for name in names] or None
+            [resolve(name, bool(self.table)) for name in names] or None
             for names in (self.covariance, self.correlation)
         )
         options = ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
