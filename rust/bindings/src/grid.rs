@@ -1,11 +1,10 @@
 //! LHAPDF member files, and interpolation on their knots.
 
 use crate::run::{run, to_python, zeros};
-use ndarray::Array4;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray4, PyArrayMethods};
 use numpy::{PyReadonlyArray1, PyReadonlyArray3, PyReadonlyArray4};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PySlice};
 use replicafit_core::grid::{self, Interpolator, Knots};
 use std::path::PathBuf;
 
@@ -46,17 +45,28 @@ fn read_members(
     order: Vec<i32>,
     threads: Option<usize>,
 ) -> PyResult<(Vec<String>, Vec<Table<'_>>)> {
-    let read = run(py, threads, |control| {
-        grid::read_members(&paths, &order, control)
-    })?;
-    let tables = read.tables.into_iter().map(|table| {
+    let size = paths.first().map_or(Ok(0), |path| grid::member_size(path));
+    // NumPy asks for huge pages, which saves a third of the time.
+    let room = zeros(py, paths.len(), size.map_err(to_python)?)?;
+    let read = {
+        let mut room = room.readwrite();
+        let room = room.as_slice_mut()?;
+        run(py, threads, |control| {
+            grid::read_members(&paths, &order, room, control)
+        })?
+    };
+    let tables = read.tables.into_iter().enumerate().map(|(index, table)| {
         let (x, q) = (table.knots.x(), table.knots.q());
         let shape = (table.members.len(), table.ids.len(), q.len(), x.len());
-        let values = Array4::from_shape_vec(shape, table.values).expect("one value for each knot");
+        let values = match index {
+            0 => room.get_item(PySlice::new(py, 0, shape.0 as isize, 1))?,
+            _ => table.values.into_pyarray(py).into_any(),
+        };
+        let values = values.call_method1("reshape", shape)?.cast_into()?;
         let [x, q] = [x, q].map(|axis| PyArray1::from_slice(py, axis));
-        (table.members, table.ids, x, q, values.into_pyarray(py))
+        Ok((table.members, table.ids, x, q, values))
     });
-    Ok((read.headers, tables.collect()))
+    Ok((read.headers, tables.collect::<PyResult<_>>()?))
 }
 
 #[pyfunction]

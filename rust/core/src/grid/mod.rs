@@ -6,7 +6,7 @@ mod read;
 mod write;
 
 pub use interpolate::{Interpolator, interpolate};
-pub use read::{Members, Table, read_members};
+pub use read::{Members, Table, member_size, read_members};
 pub use write::format_blocks;
 
 use crate::{Error, Result};

@@ -2,6 +2,7 @@
 
 use super::Knots;
 use super::number::{leading_number, row_reader};
+use crate::error::require;
 use crate::{Control, Error, Result};
 use rayon::prelude::*;
 use std::collections::HashSet;
@@ -213,27 +214,27 @@ fn read_text(path: &Path) -> Parsed<Vec<u8>> {
     std::fs::read(path).map_err(|error| error.to_string())
 }
 
-/// Zeros that take no memory until they are written to.
-fn room_for(count: usize) -> Option<Vec<f64>> {
-    Vec::<f64>::new().try_reserve_exact(count).ok()?;
-    Some(vec![0.0; count])
+/// The number of values in this member, which nearly always is that of all the others.
+pub fn member_size(path: &Path) -> Result<usize> {
+    Ok(read_member(path, &[])?.values.len())
 }
 
 /// The members in these files. The functions that `order` lists come in that order.
-pub fn read_members(paths: &[PathBuf], order: &[i32], control: &Control) -> Result<Members> {
-    let Some(path) = paths.first() else {
-        return Ok(Members::default());
-    };
-    let first = read_member(path, order)?;
+///
+/// The first table's values go to the start of `room`, which has a `member_size` for each path.
+pub fn read_members(
+    paths: &[PathBuf],
+    order: &[i32],
+    room: &mut [f64],
+    control: &Control,
+) -> Result<Members> {
+    require(!paths.is_empty(), "there are no members to read")?;
+    let first = read_member(&paths[0], order)?;
     let size = first.values.len();
-    let too_large = || {
-        Error::Format(format!(
-            "{}: the set does not fit in memory",
-            path.display()
-        ))
-    };
-    // Members like the first, as nearly always all are, go straight to their place.
-    let mut room = room_for(size.saturating_mul(paths.len())).ok_or_else(too_large)?;
+    require(
+        size > 0 && size.checked_mul(paths.len()) == Some(room.len()),
+        "the first member changed while it was read",
+    )?;
     let read = |(path, place): (&PathBuf, &mut [f64])| {
         control.check()?;
         let mut member = read_member(path, order)?;
@@ -267,9 +268,5 @@ pub fn read_members(paths: &[PathBuf], order: &[i32], control: &Control) -> Resu
         table.members.push(number);
         members.headers.push(member.header);
     }
-    let usual = &mut members.tables[0];
-    room.truncate(size * usual.members.len());
-    room.shrink_to_fit();
-    usual.values = room;
     Ok(members)
 }
