@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import replicafit as rf
 import yaml
-from replicafit.readers import commondata, inclusive_sets
+from replicafit.readers import inclusive_sets
 
 ROOT = Path(find_spec("nnpdf_data").origin).parent / "commondata"
 
@@ -116,9 +116,3 @@ def test_heavy_packages_are_imported_only_when_needed():
         "assert 'nnpdf_data' not in sys.modules\n"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
-
-
-def test_plain_tables_of_errors_are_read_as_yaml_reads_them():
-    path = commondata._root() / "NMC_NC_NOTFIXED" / "uncertainties_legacy_dw_EM-F2.yaml"
-    assert commondata._PLAIN_ROWS.fullmatch(path.read_text().partition("\nbins:\n- ")[2])
-    assert commondata._load(path) == yaml.load(path.read_text(), yaml.CBaseLoader)

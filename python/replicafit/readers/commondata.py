@@ -19,8 +19,6 @@ from replicafit.support.yaml_text import parse_documents
 UNCORRELATED_TYPES = ("UNCORR", "THEORYUNCORR")
 PRIVATE_TYPES = ("CORR", "THEORYCORR")
 
-_PLAIN_ROWS = re.compile(r"\w+: [-+.\w]+(?:\n[- ] \w+: [-+.\w]+)*+\n?")
-
 
 @dataclass(frozen=True)
 class CommonData:
@@ -47,14 +45,7 @@ def _root() -> Path:
 
 
 def _load(path: Path) -> Any:
-    text = path.read_text(encoding="utf-8")
-    head, _, rows = text.partition("\nbins:\n- ")
-    if not _PLAIN_ROWS.fullmatch(rows):
-        return parse_documents(text, str(path))[0]
-    # Nuclear errors are a million numbers, on which a YAML parser spends seconds.
-    words = (row.replace(":", "").split() for row in rows.split("\n- "))
-    bins = [dict(zip(row[::2], row[1::2], strict=True)) for row in words]
-    return {**parse_documents(head, str(path))[0], "bins": bins}
+    return parse_documents(path.read_text(encoding="utf-8"), str(path))[0]
 
 
 @lru_cache(maxsize=1)
