@@ -6,6 +6,7 @@ It costs one factorisation, so that amplitudes and lengths can be found by gradi
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, pairwise
+from operator import itemgetter
 from typing import Literal, get_args
 
 import numpy as np
@@ -125,6 +126,25 @@ class Evidence:
         cost = (DEGREES + 1) * np.log1p(pulls**2 / DEGREES) + np.log(2.2 * np.pi * widths**2)
         return float(cost.sum()), 2 * (DEGREES + 1) * pulls / (DEGREES + pulls**2) / widths
 
+    def _measured(self, prior: Floats) -> Floats:
+        """The prior's covariance in the space of the values. No two functions share any of it."""
+        if (matrix := self.cells.matrix) is None:
+            return prior
+        blocks = [*self._blocks, slice(self._blocks[-1].stop, None)]
+        return np.hstack([matrix[:, block] @ prior[block, block] for block in blocks]) @ matrix.T
+
+    def _weights(self, lower: Floats, solved: Floats) -> list[Floats]:
+        """For each field, the cost's derivative by its covariance."""
+        blocks = [self._blocks[index] for index in self.spans]
+        if (matrix := self.cells.matrix) is None:
+            inverse = lapack.dpotri(lower, lower=1, overwrite_c=1)[0]
+            weights = inverse + inverse.T - np.outer(solved, solved)
+            weights.flat[:: len(weights) + 1] -= inverse.diagonal()
+            return [weights[block, block] for block in blocks]
+        white = solve_triangular(lower, matrix, lower=True, check_finite=False)
+        pulls = solved @ matrix
+        return [white[:, b].T @ white[:, b] - np.outer(pulls[b], pulls[b]) for b in blocks]
+
     def __call__(self, logs: Floats, gradient: bool = True) -> tuple[float, Floats]:
         cells, prior, parts = self.cells, self._fixed.copy(), []
         for index, span in self.spans.items():
@@ -141,10 +161,8 @@ class Evidence:
             prior[self._blocks[index], self._blocks[index]] += (
                 field + (trend**2 * places) @ places.T
             )
-            parts.append(
-                (self._blocks[index], span, places, amplitude, trend, lengths, units, field)
-            )
-        whole = prior if cells.matrix is None else cells.matrix @ prior @ cells.matrix.T
+            parts.append((span, places, amplitude, trend, lengths, units, field))
+        whole = self._measured(prior)
         whole += cells.noise
         whole.flat[:: len(whole) + 1] *= 1 + 1e-14
         lower, failed = lapack.dpotrf(whole.T, lower=1, overwrite_a=1)
@@ -155,13 +173,10 @@ class Evidence:
         cost += solved @ cells.values + 2 * np.log(lower.diagonal()).sum()
         if not (gradient and parts):
             return cost, slopes
-        inverse = lapack.dpotri(lower, lower=1, overwrite_c=1)[0]
-        weights = inverse + inverse.T - np.outer(solved, solved)
-        weights.flat[:: len(weights) + 1] -= inverse.diagonal()
-        if cells.matrix is not None:
-            weights = cells.matrix.T @ weights @ cells.matrix
-        for block, span, places, amplitude, trend, lengths, units, field in parts:
-            own = weights[block, block]
+        weights = self._weights(lower, solved)
+        for own, (span, places, amplitude, trend, lengths, units, field) in zip(
+            weights, parts, strict=True
+        ):
             bent = units.tabulate(places, True)
             bent *= own
             # The sum of bent[i, j] (u[i] - u[j])^2, for each feature u.
@@ -186,8 +201,7 @@ class Evidence:
         """The lowest cost, from the best of these starts."""
         if not self.spans:
             return self(self.centres, False)[0], self.centres
-        start = min(starts, key=lambda logs: self(logs, False)[0]) if len(starts) > 1 else starts[0]
-        base = self(start, False)[0]
+        base, start = min(((self(logs, False)[0], logs) for logs in starts), key=itemgetter(0))
         if base >= FAILED:
             return base, start
 
