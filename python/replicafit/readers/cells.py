@@ -11,7 +11,7 @@ from replicafit import _core
 from replicafit.support.errors import ArgumentError, FormatError
 from replicafit.support.typing import Flags, Floats
 
-FILE_LIMIT, BYTES_AT_ONCE = 2 * 10**9, 2**17
+FILE_LIMIT, BYTES_AT_ONCE = 2 * 10**9, 2**20
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
 

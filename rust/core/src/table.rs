@@ -244,9 +244,10 @@ impl Findings {
     }
 }
 
-/// Reads a line of nothing but plain numbers in one pass, which is twice as fast as splitting it.
-fn read_plain(mut line: &[u8], separator: u8, numbers: &mut ArrayViewMut1<f64>) -> Option<()> {
-    let count = numbers.len();
+/// Reads the plain numbers that start a line in one pass, which is twice as fast as splitting it.
+/// Returns how many bytes they take.
+fn read_plain(mut line: &[u8], separator: u8, numbers: &mut ArrayViewMut1<f64>) -> Option<usize> {
+    let (count, whole) = (numbers.len(), line.len());
     for (column, slot) in numbers.iter_mut().enumerate() {
         while let [b' ', rest @ ..] = line {
             line = rest;
@@ -258,7 +259,7 @@ fn read_plain(mut line: &[u8], separator: u8, numbers: &mut ArrayViewMut1<f64>) 
             line = line.strip_prefix(&[separator])?;
         }
     }
-    line.is_empty().then_some(())
+    Some(whole - line.len())
 }
 
 /// Fills `numbers` and `percent`, which starts as false, as (columns of numbers, rows).
@@ -271,6 +272,9 @@ pub fn parse(
     mut percent: ArrayViewMut2<bool>,
     control: &Control,
 ) -> Result<Findings> {
+    let (leading, trailing) = kinds.split_at(numbers.nrows().min(kinds.len()));
+    let numbers_lead = leading.iter().all(|&kind| kind == Kind::Number);
+    let between = separator.unwrap_or(b' ');
     let numbers = numbers.axis_chunks_iter_mut(Axis(1), ROWS_PER_TASK);
     let percent = percent.axis_chunks_iter_mut(Axis(1), ROWS_PER_TASK);
     let tasks = numbers.into_par_iter().zip(percent).enumerate();
@@ -282,25 +286,29 @@ pub fn parse(
         for ((index, row), (mut numbers, percent)) in rows.zip(outputs) {
             let line = &text[row.span.clone()];
             // Such a line has nothing new to tell, once the decimal mark is known.
-            let plain = match separator.unwrap_or(b' ') {
-                _ if numbers.len() < kinds.len() => None,
-                between if findings.first_point.is_some() => {
-                    read_plain(line.as_bytes(), between, &mut numbers)
-                }
-                between if findings.decimal_comma && between != b',' && !line.contains('.') => {
-                    pointed.clear();
-                    pointed.extend(line.bytes().map(|b| if b == b',' { b'.' } else { b }));
-                    read_plain(&pointed, between, &mut numbers)
-                }
-                _ => None,
+            let taken = if !numbers_lead {
+                None
+            } else if findings.first_point.is_some() {
+                read_plain(line.as_bytes(), between, &mut numbers)
+            } else if findings.decimal_comma && between != b',' && !line.contains('.') {
+                pointed.clear();
+                pointed.extend(line.bytes().map(|b| if b == b',' { b'.' } else { b }));
+                read_plain(&pointed, between, &mut numbers)
+            } else {
+                None
             };
-            if plain.is_some() {
+            let rest = taken.and_then(|taken| line.get(taken..));
+            if rest == Some("") && trailing.is_empty() {
                 continue;
             }
+            let (line, left) = match rest.and_then(|rest| rest.strip_prefix(char::from(between))) {
+                Some(rest) => (rest, trailing),
+                None => (line, kinds),
+            };
             cells.clear();
             split(line, separator, &mut cells);
-            if let Err(column) = findings.read_row((index, &cells), kinds, numbers, percent) {
-                findings.fault = Some((index, column));
+            if let Err(column) = findings.read_row((index, &cells), left, numbers, percent) {
+                findings.fault = Some((index, kinds.len() - left.len() + column));
                 break;
             }
         }
