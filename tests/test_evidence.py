@@ -27,7 +27,7 @@ def test_two_fields_and_a_parameter(rows):
     evidence = Evidence(cells, ["matern5"] * 2)
 
     def dense(logs):
-        prior = block_diag(*map(covariance, places, np.split(logs, 2)), 0.49)
+        prior = block_diag(*map(covariance, places, np.split(logs, 2), strict=True), 0.49)
         whole = np.eye(count) + (matrix @ prior @ matrix.T if rows else prior)
         fit = values @ np.linalg.solve(whole, values) + np.linalg.slogdet(whole)[1]
         return fit + evidence.prior(logs)[0]
