@@ -219,7 +219,7 @@ def stacked(tables: Sequence[Measurements]) -> Measurements:
                 )
     points = [(table, row) for table in tables for row in range(len(table.values))]
     variables = {
-        label: Variable(*np.hstack([table.variables[label][:3] for table in tables]))
+        label: Variable(*np.hstack([np.array(t.variables[label][:3]) for t in tables]))
         for label in first.variables
         if all(label in table.variables for table in tables)
     }
