@@ -24,13 +24,15 @@ def implied_bin(data: Measurements, matrices: Sequence[Matrix]) -> Flags:
     bare = np.zeros(len(data.values), bool)
     for matrix in matrices:
         bare |= ~np.asarray(matrix.covered)
+    if bare.sum() != 1:
+        return np.zeros_like(bare)
     widths = [
         v.high - v.low for v in data.variables.values() if v.low is not None and v.high is not None
     ]
     widths = [np.nan_to_num(width, posinf=0) for width in widths if not np.isnan(width).all()]
     sums = [np.nansum(data.values * width) for width in (*widths, np.prod(widths, axis=0))]
     sums.append(np.nansum(data.values))
-    return bare & (bare.sum() == 1 and any(abs(total - 1) < 0.02 for total in sums))
+    return bare & any(abs(total - 1) < 0.02 for total in sums)
 
 
 def _combined(data: Measurements, group: Sequence[Matrix], widths: Floats | None) -> Floats:

@@ -45,14 +45,17 @@ fn read_members(
     order: Vec<i32>,
     threads: Option<usize>,
 ) -> PyResult<(Vec<String>, Vec<Table<'_>>)> {
-    let size = paths.first().map_or(Ok(0), |path| grid::member_size(path));
+    let Some(path) = paths.first() else {
+        return Ok(Default::default());
+    };
+    let first = run(py, threads, |_| grid::read_member(path, &order))?;
     // NumPy asks for huge pages, which saves a third of the time.
-    let room = zeros(py, paths.len(), size.map_err(to_python)?)?;
+    let room = zeros(py, paths.len(), first.size())?;
     let read = {
         let mut room = room.readwrite();
         let room = room.as_slice_mut()?;
         run(py, threads, |control| {
-            grid::read_members(&paths, &order, room, control)
+            grid::read_members(&paths, &order, &first, room, control)
         })?
     };
     let tables = read.tables.into_iter().enumerate().map(|(index, table)| {

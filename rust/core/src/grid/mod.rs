@@ -6,7 +6,7 @@ mod read;
 mod write;
 
 pub use interpolate::{Interpolator, interpolate};
-pub use read::{Members, Table, member_size, read_members};
+pub use read::{Member, Members, Table, read_member, read_members};
 pub use write::format_blocks;
 
 use crate::{Error, Result};

@@ -27,11 +27,18 @@ pub struct Members {
     pub tables: Vec<Table>,
 }
 
-struct Member {
+pub struct Member {
     header: String,
     knots: Knots,
     ids: Vec<i32>,
     values: Vec<f64>,
+}
+
+impl Member {
+    /// The number of its values.
+    pub fn size(&self) -> usize {
+        self.values.len()
+    }
 }
 
 /// What is wrong with a file, which the caller names.
@@ -200,7 +207,7 @@ fn parse_member(text: &[u8], order: &[i32]) -> Parsed<Member> {
     })
 }
 
-fn read_member(path: &Path, order: &[i32]) -> Result<Member> {
+pub fn read_member(path: &Path, order: &[i32]) -> Result<Member> {
     let member = read_text(path).and_then(|text| parse_member(&text, order));
     member.map_err(|why| Error::Format(format!("{}: {why}", path.display())))
 }
@@ -214,26 +221,20 @@ fn read_text(path: &Path) -> Parsed<Vec<u8>> {
     std::fs::read(path).map_err(|error| error.to_string())
 }
 
-/// The number of values in this member, which nearly always is that of all the others.
-pub fn member_size(path: &Path) -> Result<usize> {
-    Ok(read_member(path, &[])?.values.len())
-}
-
 /// The members in these files. The functions that `order` lists come in that order.
 ///
-/// The first table's values go to the start of `room`, which has a `member_size` for each path.
+/// The values of those like the `first`, as nearly always all are, go to the start of `room`.
 pub fn read_members(
     paths: &[PathBuf],
     order: &[i32],
+    first: &Member,
     room: &mut [f64],
     control: &Control,
 ) -> Result<Members> {
-    require(!paths.is_empty(), "there are no members to read")?;
-    let first = read_member(&paths[0], order)?;
-    let size = first.values.len();
+    let size = first.size();
     require(
         size > 0 && size.checked_mul(paths.len()) == Some(room.len()),
-        "the first member changed while it was read",
+        "the room does not match the members",
     )?;
     let read = |(path, place): (&PathBuf, &mut [f64])| {
         control.check()?;
