@@ -102,3 +102,14 @@ def test_different_quantities_are_not_stacked(tmp_path):
 def test_the_suggested_inputs_are_bins_and_not_their_edges(tmp_path):
     with pytest.raises(rf.ArgumentError, match=r"inputs=\['y', 'm'\]"):
         rf.read_data(record(tmp_path), table="slice0")
+
+
+def test_tables_of_a_record_in_one_file_are_told_apart(tmp_path):
+    names, whole = ["slice0", "slice1", "matrix"], record(tmp_path) / "whole.yaml"
+    tables = [yaml.safe_load((tmp_path / f"{n}.yaml").read_text()) | {"name": n} for n in names]
+    whole.write_text(yaml.safe_dump_all(tables))
+    options = {"covariance": tmp_path / "matrix.yaml", **OPTIONS}
+    data = rf.read_data(whole, table=["slice0", "slice1"], **options)
+    np.testing.assert_allclose(data.covariance(), MATRIX)
+    with pytest.raises(rf.DataError, match="given twice"):
+        rf.read_data(whole, table=["slice0", "SLICE0"], **options)

@@ -163,10 +163,11 @@ def read_parts(
     ]
     parsed = [_parse(source, table, options, name, matrix) for source, table, name in wanted]
     _check_options_used(parsed, options)
-    tables = Counter(data.where for _, data in parsed) if len(options.table) > 1 else {}
-    for where, count in tables.items():
+    # Tables of one file differ only in where they start.
+    starts = Counter(data.place(0) for _, data in parsed) if len(options.table) > 1 else {}
+    for start, count in starts.items():
         if count > 1:
-            raise DataError(f"{where} is given twice: its points would count double")
+            raise DataError(f"{start}: this table is given twice, and would count double")
     if matrix and len(parsed) > 1:
         if not all(form.startswith("hepdata") for form, _ in parsed):
             raise ArgumentError(
